@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.22)
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(Rekindle VERSION ${version} LANGUAGES CXX)
+
+option(REKINDLE_TORCH "Build the PyTorch extension" ON)
+option(REKINDLE_TESTS "Build the C++ tests" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CMAKE_COMMAND}" -E env CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+                                  "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" "${CCACHE}")
+endif()
+
+find_package(Threads REQUIRED)
+find_path(OPENCL_HEADERS CL/cl.h)
+if(NOT OPENCL_HEADERS)
+  message(FATAL_ERROR "The Khronos OpenCL headers (CL/cl.h) are missing. Install them (Debian: sudo apt-get install "
+                      "opencl-c-headers), or add the folder that holds CL/ to the variable CMAKE_INCLUDE_PATH.")
+endif()
+
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS src/*.kernel)
+add_custom_command(
+  OUTPUT embedded.cpp
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}/src" -DOUTPUT=embedded.cpp -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
+  DEPENDS cmake/embed.cmake ${kernel_files}
+  COMMENT "Embedding kernels")
+
+# Everything below the framework adapters. An object library, because nothing names the expression tables.
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/base/*.cpp src/driver/*.cpp src/runtime/*.cpp src/ops/*.cpp)
+add_library(rekindle_core OBJECT ${core_sources} embedded.cpp)
+target_include_directories(rekindle_core PUBLIC src)
+target_include_directories(rekindle_core SYSTEM PRIVATE "${OPENCL_HEADERS}")
+target_compile_definitions(rekindle_core PRIVATE REKINDLE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(rekindle_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+
+if(REKINDLE_TORCH)
+  include(cmake/torch.cmake)
+endif()
+if(REKINDLE_TESTS)
+  add_subdirectory(tests/cpp)
+endif()

@@ -1,0 +1,44 @@
+# The Python extension, built against the torch that Python_EXECUTABLE imports.
+# Torch's own CMake package is not used: with a CUDA build of torch, it demands a CUDA toolkit.
+find_package(Python 3.9 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c
+          "import torch; print(torch.__path__[0], torch.__version__.split('+')[0], int(torch.compiled_with_cxx11_abi()), sep=';', end='')"
+  OUTPUT_VARIABLE torch_facts COMMAND_ERROR_IS_FATAL ANY)
+list(GET torch_facts 0 TORCH_ROOT)
+list(GET torch_facts 1 TORCH_VERSION)
+list(GET torch_facts 2 TORCH_CXX11_ABI)
+file(STRINGS "${TORCH_ROOT}/share/cmake/Torch/TorchConfig.cmake" torch_wants_20 REGEX "cxx_std_20|CXX_STANDARD 20")
+target_compile_definitions(rekindle_core PUBLIC _GLIBCXX_USE_CXX11_ABI=${TORCH_CXX11_ABI})
+
+file(GLOB adapter_sources CONFIGURE_DEPENDS src/torch/*.cpp)
+file(GLOB operator_sources CONFIGURE_DEPENDS src/torch/ops/*.cpp)
+set(glue_folder "${CMAKE_BINARY_DIR}/generated/torch/ops")
+list(TRANSFORM operator_sources REPLACE ".*/(.*)\\.cpp" "${glue_folder}/\\1.generated.h" OUTPUT_VARIABLE glue_headers)
+add_custom_command(
+  OUTPUT "${glue_folder}/stamp"
+  BYPRODUCTS ${glue_headers}
+  COMMAND "${Python_EXECUTABLE}" "${PROJECT_SOURCE_DIR}/tools/generate_wrappers.py" "${glue_folder}" ${operator_sources}
+  COMMAND "${CMAKE_COMMAND}" -E touch "${glue_folder}/stamp"
+  DEPENDS tools/generate_wrappers.py ${operator_sources} "${TORCH_ROOT}/version.py"
+  COMMENT "Generating operator wrappers")
+add_custom_target(rekindle_glue DEPENDS "${glue_folder}/stamp")
+
+Python_add_library(_C MODULE WITH_SOABI ${adapter_sources} ${operator_sources})
+add_dependencies(_C rekindle_glue)
+if(torch_wants_20)
+  target_compile_features(_C PRIVATE cxx_std_20)
+endif()
+target_include_directories(_C SYSTEM PRIVATE "${TORCH_ROOT}/include" "${TORCH_ROOT}/include/torch/csrc/api/include"
+                                             "${CMAKE_BINARY_DIR}/generated")
+target_compile_definitions(_C PRIVATE AT_PER_OPERATOR_HEADERS)
+target_precompile_headers(_C PRIVATE src/torch/precompiled.h)
+target_link_directories(_C PRIVATE "${TORCH_ROOT}/lib")
+# No search path is stored: `import torch` has loaded these by the time that they are needed.
+target_link_libraries(_C PRIVATE rekindle_core c10 torch_cpu torch_python)
+set_target_properties(_C PROPERTIES SKIP_BUILD_RPATH ON)
+
+file(CONFIGURE OUTPUT _build.py CONTENT "VERSION = \"@PROJECT_VERSION@\"\nTORCH_VERSION = \"@TORCH_VERSION@\"\n")
+install(TARGETS _C DESTINATION rekindle)
+install(FILES "${CMAKE_BINARY_DIR}/_build.py" DESTINATION rekindle)
+install(DIRECTORY python/rekindle DESTINATION . PATTERN __pycache__ EXCLUDE)

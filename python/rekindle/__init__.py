@@ -1,0 +1,19 @@
+"""Importing Rekindle gives PyTorch the device ``"gpu"``. No driver is opened until the device is used."""
+
+from __future__ import annotations
+
+from . import _compatibility
+
+_compatibility.require_matching_torch()  # before the extension loads: with another torch, that could crash
+
+from . import _C, _registration  # noqa: E402
+from ._build import VERSION as __version__  # noqa: E402
+
+__all__ = ["__version__", "counters"]
+
+_registration.register_device()
+
+
+def counters() -> dict[str, int]:
+    """Totals for this process: launches, compiles, bytes_to_host, bytes_to_device and fallbacks."""
+    return _C.counters()

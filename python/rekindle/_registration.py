@@ -1,0 +1,25 @@
+"""Makes torch's spare device type into ``"gpu"``."""
+
+from __future__ import annotations
+
+import atexit
+import sys
+from pathlib import Path
+
+import torch
+
+from . import _C, gpu
+
+
+def _packaged_library_folders() -> list[str]:
+    """Where NVIDIA's pip packages put NVRTC. Stock torch brings one."""
+    patterns = ("nvidia/cu[0-9]*/lib", "nvidia/cuda_nvrtc/lib")
+    return [str(folder) for root in sys.path for pattern in patterns for folder in Path(root).glob(pattern)]
+
+
+def register_device() -> None:
+    torch.utils.rename_privateuse1_backend("gpu")
+    torch._register_device_module("gpu", gpu)
+    torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
+    _C.add_library_folders(_packaged_library_folders())
+    atexit.register(_C.drain_devices)

@@ -1,0 +1,40 @@
+"""Streams and events: torch's own, with this device as their default."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+
+from ._device import DeviceLike, index_of
+
+
+class Stream(torch.Stream):
+    def __new__(cls, device: DeviceLike = None, priority: int = 0) -> Stream:
+        return super().__new__(cls, torch.device("gpu", index_of(device)), priority=priority)  # type: ignore[call-arg]
+
+
+class Event(torch.Event):
+    def __new__(cls, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False) -> Event:
+        if interprocess:
+            raise NotImplementedError("Rekindle's events cannot be shared between processes")
+        return super().__new__(cls, "gpu", enable_timing=enable_timing)  # type: ignore[call-arg]
+
+
+def current_stream(device: DeviceLike = None) -> torch.Stream:
+    return torch.accelerator.current_stream(index_of(device))
+
+
+def default_stream(device: DeviceLike = None) -> torch.Stream:
+    current = current_stream(device)
+    return torch.Stream(stream_id=0, device_index=current.device_index, device_type=current.device_type)
+
+
+def set_stream(stream: torch.Stream) -> None:
+    torch.accelerator.set_stream(stream)
+
+
+def stream(stream: torch.Stream | None) -> AbstractContextManager[Any]:
+    """A context in which work goes to this stream."""
+    return nullcontext() if stream is None else stream

@@ -1,0 +1,27 @@
+#include "base/error.h"
+
+#include <array>
+#include <atomic>
+#include <iomanip>
+
+namespace rekindle {
+namespace {
+std::atomic<ErrorThrower> installed_thrower{nullptr};
+}
+
+void set_error_thrower(ErrorThrower thrower) { installed_thrower = thrower; }
+
+void throw_error(ErrorKind kind, const std::string& message) {
+  if (const ErrorThrower thrower = installed_thrower) thrower(kind, message);
+  throw Error(kind, message);
+}
+
+std::string format_bytes(uint64_t bytes) {
+  constexpr std::array<const char*, 5> units{"bytes", "KiB", "MiB", "GiB", "TiB"};
+  auto amount = static_cast<double>(bytes);
+  size_t unit = 0;
+  for (; amount >= 1024 && unit + 1 < units.size(); ++unit) amount /= 1024;
+  return concat(std::fixed, std::setprecision(unit == 0 ? 0 : 2), amount, " ", units[unit]);
+}
+
+}  // namespace rekindle

@@ -1,0 +1,84 @@
+#include "base/os.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <memory>
+#include <random>
+
+#include "base/error.h"
+
+namespace rekindle::os {
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string user_cache_folder() {
+  if (is_macos) return environment("HOME") + "/Library/Caches";
+  const std::string chosen = environment("XDG_CACHE_HOME");
+  return chosen.empty() ? environment("HOME") + "/.cache" : chosen;
+}
+
+std::vector<std::string> list_folder(const std::string& folder, const std::string& prefix) {
+  std::vector<std::string> paths;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+  if (!listing) return paths;
+  while (const dirent* entry = readdir(listing.get())) {
+    const std::string name = entry->d_name;
+    if (name[0] != '.' && name.rfind(prefix, 0) == 0) paths.push_back(concat(folder, "/", name));
+  }
+  std::sort(paths.begin(), paths.end());
+  return paths;
+}
+
+std::optional<std::string> read_file(const std::string& path) {
+  const std::ifstream file(path, std::ios::binary);
+  if (!file) return std::nullopt;
+  return concat(file.rdbuf());
+}
+
+bool write_file_atomically(const std::string& path, const std::string& contents) {
+  for (size_t slash = path.find('/', 1); slash != std::string::npos; slash = path.find('/', slash + 1)) {
+    mkdir(path.substr(0, slash).c_str(), 0777);
+  }
+  // Process numbers alone repeat across containers that share a folder.
+  const std::string temporary = concat(path, ".", getpid(), ".", std::random_device{}(), ".tmp");
+  std::ofstream file(temporary, std::ios::binary);
+  file << contents;
+  file.close();
+  if (file && std::rename(temporary.c_str(), path.c_str()) == 0) return true;
+  std::remove(temporary.c_str());
+  return false;
+}
+
+void call_in_child_after_fork(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }
+
+Library::Library(const std::string& path) : handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)), path_(path) {
+  if (handle_ == nullptr) error_ = dlerror();
+}
+
+Library Library::first_of(const std::vector<std::string>& paths, std::vector<std::string>& log) {
+  for (const std::string& path : paths) {
+    Library library(path);
+    if (library) return library;
+    log.push_back(library.error());
+  }
+  return {};
+}
+
+void* Library::symbol(const char* name, bool required) const {
+  void* address = dlsym(handle_, name);
+  require(address != nullptr || !required, path_, " has no function ", name);
+  return address;
+}
+
+}  // namespace rekindle::os

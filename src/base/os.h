@@ -1,0 +1,56 @@
+// Every call of the operating system, so that a port changes one file.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace rekindle::os {
+
+#ifdef __APPLE__
+constexpr bool is_macos = true;
+#else
+constexpr bool is_macos = false;
+#endif
+
+// An unset variable reads as empty.
+std::string environment(const char* name);
+std::string user_cache_folder();
+
+// Paths in `folder` whose file names start with `prefix`, sorted.
+std::vector<std::string> list_folder(const std::string& folder, const std::string& prefix);
+std::optional<std::string> read_file(const std::string& path);
+// Creates missing folders. Readers see the old file or the whole new one. False if it cannot write.
+bool write_file_atomically(const std::string& path, const std::string& contents);
+
+void call_in_child_after_fork(void (*handler)());
+
+// A shared library. It is never closed, because GPU drivers keep threads running.
+class Library {
+ public:
+  Library() = default;
+  explicit Library(const std::string& path);
+  // The first of `paths` that opens. Each failure is added to `log`.
+  static Library first_of(const std::vector<std::string>& paths, std::vector<std::string>& log);
+
+  explicit operator bool() const { return handle_ != nullptr; }
+  const std::string& path() const { return path_; }
+  const std::string& error() const { return error_; }
+
+  template <class Function>
+  Function* find(const char* name) const {
+    return reinterpret_cast<Function*>(symbol(name, false));
+  }
+  template <class Function>
+  Function* get(const char* name) const {
+    return reinterpret_cast<Function*>(symbol(name, true));
+  }
+
+ private:
+  void* symbol(const char* name, bool required) const;
+
+  void* handle_ = nullptr;
+  std::string path_, error_;
+};
+
+}  // namespace rekindle::os

@@ -1,0 +1,95 @@
+#include "driver/cuda/compiler.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/settings.h"
+
+namespace rekindle::driver::cuda {
+namespace {
+
+using Program = struct NvrtcProgram*;
+
+// NVRTC hands over each of its outputs through a pair of functions, nvrtcGet<X>Size and nvrtcGet<X>.
+std::string read_output(const os::Library& library, Program program, const std::string& what) {
+  const std::string getter = "nvrtcGet" + what;
+  size_t size = 0;
+  require(library.get<int(Program, size_t*)>((getter + "Size").c_str())(program, &size) == 0, getter, "Size failed");
+  std::string output(size, '\0');
+  require(library.get<int(Program, char*)>(getter.c_str())(program, output.data()) == 0, getter, " failed");
+  return output;
+}
+
+}  // namespace
+
+Compiler::Compiler(os::Library library) : library_(std::move(library)) {
+  int major = 0, minor = 0;
+  require(library_.get<int(int*, int*)>("nvrtcVersion")(&major, &minor) == 0, "nvrtcVersion failed");
+  version_ = major * 1000 + minor * 10;
+  int count = 0;
+  const auto get_count = library_.find<int(int*)>("nvrtcGetNumSupportedArchs");  // from 11.2
+  if (get_count != nullptr && get_count(&count) == 0) {
+    architectures_.resize(count);
+    require(library_.get<int(int*)>("nvrtcGetSupportedArchs")(architectures_.data()) == 0,
+            "nvrtcGetSupportedArchs failed");
+    std::sort(architectures_.begin(), architectures_.end());
+  } else {
+    architectures_ = {35, 37, 50, 52, 60, 61, 70, 75};
+    if (major < 11) architectures_.insert(architectures_.begin(), 30);
+  }
+}
+
+std::optional<Target> Compiler::target_for(int card, int driver_version, int forced) const {
+  const auto above = std::upper_bound(architectures_.begin(), architectures_.end(), forced != 0 ? forced : card);
+  if (above == architectures_.begin() || forced > card) return std::nullopt;
+  const int architecture = *(above - 1);
+  if (forced != 0 && architecture != forced) return std::nullopt;
+  // A driver rejects PTX from a newer NVRTC, but loads its cubin within one major version.
+  const bool cubin = forced == 0 && architecture / 10 == card / 10 && version_ / 1000 <= driver_version / 1000 &&
+                     library_.find<void()>("nvrtcGetCUBIN") != nullptr;
+  if (!cubin && version_ > driver_version) return std::nullopt;
+  return Target{architecture, cubin};
+}
+
+std::string Compiler::compile(const KernelSource& source, Target target) const {
+  Program program = nullptr;
+  const auto create = library_.get<int(Program*, const char*, const char*, int, const char**, const char**)>(
+      "nvrtcCreateProgram");
+  require(create(&program, source.text.c_str(), source.name.c_str(), 0, nullptr, nullptr) == 0,
+          "nvrtcCreateProgram failed");
+  const std::unique_ptr<Program, int (*)(Program*)> owner(&program,
+                                                          library_.get<int(Program*)>("nvrtcDestroyProgram"));
+  const std::string architecture = concat("-arch=", target.cubin ? "sm_" : "compute_", target.architecture);
+  std::array<const char*, 3> options{architecture.c_str(), "-std=c++14", "-w"};
+  const auto build = library_.get<int(Program, int, const char**)>("nvrtcCompileProgram");
+  if (build(program, options.size(), options.data()) != 0) {
+    const std::string log = read_output(library_, program, "ProgramLog");
+    const bool lacks_builtins = log.find("builtins") != std::string::npos;
+    fail(ErrorKind::runtime, path(), " could not compile the kernel ", source.name, ":\n", log.c_str(),
+         lacks_builtins ? "\nIt needs its own libnvrtc-builtins: put its folder first in LD_LIBRARY_PATH." : "");
+  }
+  return read_output(library_, program, target.cubin ? "CUBIN" : "PTX");
+}
+
+std::vector<std::string> compiler_paths(const std::vector<std::string>& package_folders) {
+  if (!settings().nvrtc.empty()) return {settings().nvrtc};
+  std::vector<std::string> folders = package_folders;
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) {
+    const std::string root = os::environment(variable);
+    if (!root.empty()) folders.insert(folders.end(), {root + "/lib64", root + "/lib"});
+  }
+  for (const std::string& root : os::list_folder("/usr/local", "cuda")) folders.push_back(root + "/lib64");
+  for (const std::string& root : os::list_folder("/Developer/NVIDIA", "CUDA")) folders.push_back(root + "/lib");
+  std::vector<std::string> paths;
+  for (const std::string& folder : folders) {
+    const auto found = os::list_folder(folder, os::is_macos ? "libnvrtc." : "libnvrtc.so");
+    if (!found.empty()) paths.push_back(found.back());
+  }
+  if (!os::is_macos) {
+    for (const char* version : {"13", "12", "11.2", "10.2", "10.1"}) paths.push_back(concat("libnvrtc.so.", version));
+  }
+  return paths;
+}
+
+}  // namespace rekindle::driver::cuda

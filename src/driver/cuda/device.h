@@ -1,0 +1,17 @@
+#pragma once
+
+#include "base/error.h"
+#include "driver/cuda/api.h"
+#include "driver/cuda/compiler.h"
+
+namespace rekindle::driver::cuda {
+
+inline void check(const Api& api, Status status, const char* call) {
+  if (status != 0) fail(ErrorKind::runtime, "CUDA: ", call, " failed: ", api.describe(status));
+}
+
+#define REKINDLE_CUDA_CALL(api, function, ...) check(api, (api).function(__VA_ARGS__), #function)
+
+std::shared_ptr<Device> make_device(const Api& api, int card, DeviceInfo info, Compiler compiler, Target target);
+
+}  // namespace rekindle::driver::cuda

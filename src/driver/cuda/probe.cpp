@@ -1,0 +1,107 @@
+#include "driver/cuda/probe.h"
+
+#include <array>
+
+#include "base/settings.h"
+#include "driver/cuda/device.h"
+
+namespace rekindle::driver::cuda {
+namespace {
+
+std::string version_text(int version) { return concat(version / 1000, ".", version % 1000 / 10); }
+
+int attribute(const Api& api, int card, Attribute which) {
+  int value = 0;
+  REKINDLE_CUDA_CALL(api, cuDeviceGetAttribute, &value, which, card);
+  return value;
+}
+
+DeviceInfo describe(const Api& api, int card, int architecture) {
+  std::array<char, 256> name{};
+  REKINDLE_CUDA_CALL(api, cuDeviceGetName, name.data(), name.size() - 1, card);
+  size_t memory = 0;
+  REKINDLE_CUDA_CALL(api, cuDeviceTotalMem_v2, &memory, card);
+  DeviceInfo info;
+  info.name = name.data();
+  info.driver = "cuda";
+  info.prelude = "driver/cuda/prelude.kernel";
+  info.total_memory = static_cast<int64_t>(memory);
+  Capabilities& can = info.capabilities;
+  can.fp64 = can.float_atomics = true;
+  can.fp16 = architecture >= 60;
+  can.matrix_units = architecture >= 70;
+  can.subgroup_width = 32;
+  can.compute_units = attribute(api, card, Attribute::multiprocessor_count);
+  can.max_group_size = attribute(api, card, Attribute::max_threads_per_block);
+  can.local_memory = attribute(api, card, Attribute::max_shared_memory_per_block);
+  can.max_buffer_bytes = info.total_memory;
+  can.max_argument_bytes = 4096;
+  return info;
+}
+
+void add_card(Probe& found, const Api& api, int card, const std::vector<std::string>& paths) {
+  int driver_version = 0;
+  REKINDLE_CUDA_CALL(api, cuDriverGetVersion, &driver_version);
+  const int capability = attribute(api, card, Attribute::compute_capability_major) * 10 +
+                         attribute(api, card, Attribute::compute_capability_minor);
+  const int forced = settings().cuda_architecture;
+  const std::string need = concat("architecture ", forced != 0 ? forced : capability, " on a card of capability ",
+                                  capability, " under CUDA driver ", version_text(driver_version));
+  for (const std::string& path : paths) {
+    const os::Library library(path);
+    if (!library) {
+      found.searched.push_back(library.error());
+      continue;
+    }
+    const Compiler compiler(library);
+    const auto target = compiler.target_for(capability, driver_version, forced);
+    if (!target) {
+      found.searched.push_back(concat(path, ": NVRTC ", version_text(compiler.version()), " cannot serve ", need));
+      continue;
+    }
+    // NVRTC opens its builtins by name, and a pip package's folder is not on the search path.
+    const std::string folder = path.substr(0, path.rfind('/'));
+    for (const std::string& builtins : os::list_folder(folder, "libnvrtc-builtins.so")) os::Library{builtins};
+    DeviceInfo info = describe(api, card, target->architecture);
+    info.toolchain = concat("CUDA driver ", version_text(driver_version), ", NVRTC ", version_text(compiler.version()),
+                            target->cubin ? ", sm_" : ", compute_", target->architecture);
+    found.devices.push_back(make_device(api, card, std::move(info), compiler, *target));
+    found.libraries.push_back(path);
+    return;
+  }
+  found.problem = "found no NVRTC for " + need;
+  const bool needs_11 = capability < 50 || driver_version < 12000;
+  found.remedy = concat("pip install nvidia-cuda-nvrtc-cu", needs_11 ? 11 : 12, ", or set REKINDLE_NVRTC to one");
+}
+
+}  // namespace
+
+void probe(Probe& found, const std::vector<std::string>& package_folders) {
+  const std::vector<std::string> linux_paths{"libcuda.so.1"};
+  const std::vector<std::string> macos_paths{"/usr/local/cuda/lib/libcuda.dylib",
+                                             "/Library/Frameworks/CUDA.framework/CUDA"};
+  const auto library = os::Library::first_of(os::is_macos ? macos_paths : linux_paths, found.searched);
+  if (!library) {
+    found.problem = "NVIDIA's driver is not installed";
+    found.remedy = "with an NVIDIA card, install its driver (Debian: sudo apt-get install nvidia-driver)";
+    return;
+  }
+  found.libraries.push_back(library.path());
+  static const Api& api = *new Api{library};  // tensors may be freed after static destructors have run
+  int count = 0;
+  const Status status = api.cuInit(0);
+  if (status == 0) REKINDLE_CUDA_CALL(api, cuDeviceGetCount, &count);
+  if (count == 0) {
+    found.problem = "NVIDIA's driver shows no card" + (status != 0 ? ": " + api.describe(status) : "");
+    found.remedy = "run nvidia-smi, and check CUDA_VISIBLE_DEVICES";
+    return;
+  }
+  const auto paths = compiler_paths(package_folders);
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    int card = 0;
+    REKINDLE_CUDA_CALL(api, cuDeviceGet, &card, ordinal);
+    add_card(found, api, card, paths);
+  }
+}
+
+}  // namespace rekindle::driver::cuda

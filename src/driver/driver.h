@@ -1,0 +1,129 @@
+// What a GPU API must provide. Every method may be called from any thread.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace rekindle::driver {
+
+struct Capabilities {
+  bool fp64 = false;
+  bool fp16 = false;   // arithmetic in half; storing half works everywhere
+  bool int64 = true;   // native 64-bit integers, which indexing a huge tensor needs
+  bool float_atomics = false;
+  bool matrix_units = false;
+  int subgroup_width = 0;  // zero: no subgroup operations
+  int compute_units = 1;
+  int max_group_size = 256;
+  int max_buffers = 31;  // per launch
+  int64_t local_memory = 0;
+  int64_t max_buffer_bytes = 0;
+  int64_t max_argument_bytes = 1024;
+};
+
+struct DeviceInfo {
+  std::string name;
+  std::string driver;
+  std::string toolchain;  // everything but the source that can change a compiled kernel
+  std::string prelude;    // path of the kernel file that maps the dialect to this API
+  bool is_cpu = false;
+  int64_t total_memory = 0;
+  Capabilities capabilities;
+};
+
+class Buffer {
+ public:
+  virtual ~Buffer() = default;
+};
+
+// Page-locked host memory, which transfers can use without waiting.
+class PinnedBuffer {
+ public:
+  virtual ~PinnedBuffer() = default;
+  virtual void* data() const = 0;
+};
+
+struct Location {
+  Buffer* buffer = nullptr;
+  int64_t offset = 0;  // bytes
+};
+
+struct KernelSource {
+  std::string name;
+  std::string text;
+  int group_size = 1;
+  int resident_groups = 1;  // a hint: leave registers for this many groups on a compute unit
+};
+
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  // Bytes from which Device::load makes this kernel again. Empty if the API has none.
+  virtual std::string binary() const = 0;
+};
+
+// Work groups. `y` and `z` are at most 65,535.
+struct Grid {
+  int64_t x = 1, y = 1, z = 1;
+};
+
+constexpr int max_launch_buffers = 31;
+
+struct Arguments {
+  const Location* buffers;
+  int buffer_count;
+  const void* parameters;
+  size_t parameter_bytes;
+};
+
+class Event {
+ public:
+  virtual ~Event() = default;
+  virtual bool done() = 0;
+  virtual void wait() = 0;
+  // Both events must be timed and done.
+  virtual double milliseconds_since(Event& start) = 0;
+};
+
+// Work runs in the order of the calls.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+  // Host memory must stay valid and untouched until the queue has passed the transfer.
+  virtual void upload(Location to, const void* from, int64_t bytes) = 0;
+  virtual void download(void* to, Location from, int64_t bytes) = 0;
+  virtual void copy(Location to, Location from, int64_t bytes) = 0;
+  virtual void launch(Kernel& kernel, Grid grid, const Arguments& arguments) = 0;
+  virtual std::shared_ptr<Event> record(bool timed) = 0;
+  virtual void wait_for(Event& event) = 0;
+  virtual void finish() = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+  virtual const DeviceInfo& info() const = 0;
+  // Empty if the API does not tell.
+  virtual std::optional<int64_t> free_memory() = 0;
+  // Null when memory is short.
+  virtual std::unique_ptr<Buffer> allocate(int64_t bytes) = 0;
+  virtual std::unique_ptr<PinnedBuffer> allocate_pinned(int64_t bytes) = 0;
+  virtual std::unique_ptr<Queue> create_queue() = 0;
+  virtual std::unique_ptr<Kernel> build(const KernelSource& source) = 0;
+  virtual std::unique_ptr<Kernel> load(const KernelSource& source, const std::string& binary) = 0;
+};
+
+// The outcome of looking for one API.
+struct Probe {
+  std::string driver;
+  std::vector<std::shared_ptr<Device>> devices;
+  std::vector<std::string> libraries;  // what was opened
+  std::vector<std::string> searched;   // what was tried in vain
+  std::string problem;                 // why a device is missing
+  std::string remedy;
+};
+
+}  // namespace rekindle::driver

@@ -1,0 +1,73 @@
+// The OpenCL 1.2 functions that Rekindle calls, found in the loader at run time.
+#pragma once
+
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+
+#include "base/error.h"
+#include "base/os.h"
+
+namespace rekindle::driver::opencl {
+
+#define REKINDLE_OPENCL_FUNCTION(name) decltype(&::name) name = library.get<decltype(::name)>(#name)
+
+struct Api {
+  os::Library library;
+  REKINDLE_OPENCL_FUNCTION(clGetPlatformIDs);
+  REKINDLE_OPENCL_FUNCTION(clGetDeviceIDs);
+  REKINDLE_OPENCL_FUNCTION(clGetDeviceInfo);
+  REKINDLE_OPENCL_FUNCTION(clCreateContext);
+  REKINDLE_OPENCL_FUNCTION(clReleaseContext);
+  REKINDLE_OPENCL_FUNCTION(clCreateCommandQueue);
+  REKINDLE_OPENCL_FUNCTION(clReleaseCommandQueue);
+  REKINDLE_OPENCL_FUNCTION(clCreateBuffer);
+  REKINDLE_OPENCL_FUNCTION(clReleaseMemObject);
+  REKINDLE_OPENCL_FUNCTION(clCreateProgramWithSource);
+  REKINDLE_OPENCL_FUNCTION(clCreateProgramWithBinary);
+  REKINDLE_OPENCL_FUNCTION(clBuildProgram);
+  REKINDLE_OPENCL_FUNCTION(clGetProgramInfo);
+  REKINDLE_OPENCL_FUNCTION(clGetProgramBuildInfo);
+  REKINDLE_OPENCL_FUNCTION(clReleaseProgram);
+  REKINDLE_OPENCL_FUNCTION(clCreateKernel);
+  REKINDLE_OPENCL_FUNCTION(clSetKernelArg);
+  REKINDLE_OPENCL_FUNCTION(clReleaseKernel);
+  REKINDLE_OPENCL_FUNCTION(clEnqueueNDRangeKernel);
+  REKINDLE_OPENCL_FUNCTION(clEnqueueReadBuffer);
+  REKINDLE_OPENCL_FUNCTION(clEnqueueWriteBuffer);
+  REKINDLE_OPENCL_FUNCTION(clEnqueueCopyBuffer);
+  REKINDLE_OPENCL_FUNCTION(clEnqueueMapBuffer);
+  REKINDLE_OPENCL_FUNCTION(clEnqueueUnmapMemObject);
+  REKINDLE_OPENCL_FUNCTION(clEnqueueMarkerWithWaitList);
+  REKINDLE_OPENCL_FUNCTION(clEnqueueBarrierWithWaitList);
+  REKINDLE_OPENCL_FUNCTION(clGetEventInfo);
+  REKINDLE_OPENCL_FUNCTION(clGetEventProfilingInfo);
+  REKINDLE_OPENCL_FUNCTION(clWaitForEvents);
+  REKINDLE_OPENCL_FUNCTION(clReleaseEvent);
+  REKINDLE_OPENCL_FUNCTION(clFlush);
+  REKINDLE_OPENCL_FUNCTION(clFinish);
+};
+
+#undef REKINDLE_OPENCL_FUNCTION
+
+// Valid once the probe has found the loader.
+const Api& api();
+
+inline void check(cl_int status, const char* call) {
+  if (status == CL_SUCCESS) return;
+  const bool memory = status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY;
+  fail(memory ? ErrorKind::out_of_memory : ErrorKind::runtime, "OpenCL: ", call, " failed with error ", status,
+       memory ? " (out of memory)" : "");
+}
+
+#define REKINDLE_OPENCL_CALL(function, ...) check(api().function(__VA_ARGS__), #function)
+
+// For the functions that return a handle and give their status in the last argument.
+#define REKINDLE_OPENCL_CREATE(function, ...)           \
+  [&] {                                                 \
+    cl_int status = CL_SUCCESS;                         \
+    auto created = api().function(__VA_ARGS__, &status); \
+    check(status, #function);                           \
+    return created;                                     \
+  }()
+
+}  // namespace rekindle::driver::opencl

@@ -1,0 +1,47 @@
+// OpenCL's objects behind the driver interface, each owning its handle.
+#pragma once
+
+#include <array>
+#include <mutex>
+
+#include "driver/driver.h"
+#include "driver/opencl/api.h"
+
+namespace rekindle::driver::opencl {
+
+struct Release {
+  void operator()(cl_context handle) const { api().clReleaseContext(handle); }
+  void operator()(cl_command_queue handle) const { api().clReleaseCommandQueue(handle); }
+  void operator()(cl_mem handle) const { api().clReleaseMemObject(handle); }
+  void operator()(cl_program handle) const { api().clReleaseProgram(handle); }
+  void operator()(cl_kernel handle) const { api().clReleaseKernel(handle); }
+  void operator()(cl_event handle) const { api().clReleaseEvent(handle); }
+};
+
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release>;
+
+struct OpenClBuffer final : Buffer {
+  Owned<cl_mem> memory;
+  uint64_t serial = 0;  // handles are reused, and a kernel must see that its argument has changed
+};
+
+struct OpenClKernel final : Kernel {
+  std::string binary() const override;
+
+  struct Bound {
+    uint64_t serial = 0;
+    int64_t offset = -1;
+  };
+
+  Owned<cl_program> program;
+  Owned<cl_kernel> kernel;
+  size_t group_size = 1;
+  std::mutex mutex;  // arguments are state of the kernel object
+  std::array<Bound, max_launch_buffers> bound;
+};
+
+// `clock` is a queue with profiling on. It stamps timed events, so that launches do not pay for profiling.
+std::unique_ptr<Queue> make_queue(Owned<cl_command_queue> queue, cl_context context, cl_command_queue clock);
+
+}  // namespace rekindle::driver::opencl

@@ -1,0 +1,105 @@
+#include "driver/opencl/probe.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "driver/opencl/device.h"
+
+namespace rekindle::driver::opencl {
+namespace {
+
+std::atomic<const Api*> loaded_api{nullptr};
+
+template <class T>
+T property(cl_device_id device, cl_device_info name) {
+  T value{};
+  REKINDLE_OPENCL_CALL(clGetDeviceInfo, device, name, sizeof value, &value, nullptr);
+  return value;
+}
+
+std::string text_property(cl_device_id device, cl_device_info name) {
+  size_t size = 0;
+  REKINDLE_OPENCL_CALL(clGetDeviceInfo, device, name, 0, nullptr, &size);
+  std::vector<char> text(size + 1);
+  REKINDLE_OPENCL_CALL(clGetDeviceInfo, device, name, size, text.data(), nullptr);
+  return text.data();
+}
+
+std::shared_ptr<Device> describe(cl_device_id device) {
+  const std::string extensions = text_property(device, CL_DEVICE_EXTENSIONS);
+  const auto has = [&](const char* extension) { return extensions.find(extension) != std::string::npos; };
+  Features features;
+  features.nvidia = has("cl_nv_compiler_options");
+  features.reports_free_memory = has("cl_amd_device_attribute_query");
+  features.exact_division =
+      (property<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+
+  DeviceInfo info;
+  info.name = text_property(device, CL_DEVICE_NAME);
+  info.driver = "opencl";
+  info.toolchain = concat(text_property(device, CL_DEVICE_VERSION), ", driver ", text_property(device, CL_DRIVER_VERSION));
+  info.prelude = "driver/opencl/prelude.kernel";
+  info.is_cpu = (property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
+  info.total_memory = static_cast<int64_t>(property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE));
+  Capabilities& can = info.capabilities;
+  can.fp64 = has("cl_khr_fp64");
+  can.fp16 = has("cl_khr_fp16");
+  can.subgroup_width = features.nvidia ? 32 : 0;
+  can.compute_units = static_cast<int>(property<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS));
+  can.max_group_size = static_cast<int>(property<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE));
+  can.local_memory = static_cast<int64_t>(property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE));
+  can.max_buffer_bytes = static_cast<int64_t>(property<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE));
+  can.max_argument_bytes = std::min<int64_t>(4096, static_cast<int64_t>(property<size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE)));
+  return make_device(device, std::move(info), features);
+}
+
+void add_platform(Probe& found, cl_platform_id platform) {
+  cl_uint count = 0;
+  if (api().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) != CL_SUCCESS) return;
+  std::vector<cl_device_id> devices(count);
+  REKINDLE_OPENCL_CALL(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL, count, devices.data(), nullptr);
+  for (cl_device_id device : devices) {
+    const std::string version = text_property(device, CL_DEVICE_VERSION);
+    if (version >= "OpenCL 1.2" && property<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE) >= 256) {
+      found.devices.push_back(describe(device));
+    } else {
+      found.searched.push_back(concat(text_property(device, CL_DEVICE_NAME), " (", version,
+                                      "): OpenCL 1.2 and work groups of 256 are needed"));
+    }
+  }
+}
+
+}  // namespace
+
+const Api& api() { return *loaded_api.load(std::memory_order_acquire); }
+
+void probe(Probe& found) {
+  const std::vector<std::string> linux_paths{"libOpenCL.so.1", "libOpenCL.so"};
+  const std::vector<std::string> macos_paths{"/System/Library/Frameworks/OpenCL.framework/OpenCL"};
+  const auto library = os::Library::first_of(os::is_macos ? macos_paths : linux_paths, found.searched);
+  if (!library) {
+    found.problem = "the OpenCL loader is not installed";
+    found.remedy = "sudo apt-get install ocl-icd-libopencl1 pocl-opencl-icd";
+    return;
+  }
+  found.libraries.push_back(library.path());
+  static const Api& functions = *new Api{library};  // tensors may be freed after static destructors have run
+  loaded_api = &functions;
+
+  cl_uint count = 0;
+  if (api().clGetPlatformIDs(0, nullptr, &count) == CL_SUCCESS && count > 0) {
+    std::vector<cl_platform_id> platforms(count);
+    REKINDLE_OPENCL_CALL(clGetPlatformIDs, count, platforms.data(), nullptr);
+    for (cl_platform_id platform : platforms) add_platform(found, platform);
+  }
+  if (found.devices.empty()) {
+    const std::string vendors = os::environment("OCL_ICD_VENDORS");
+    found.searched.push_back(vendors.empty() ? "/etc/OpenCL/vendors" : vendors + " (OCL_ICD_VENDORS)");
+    found.problem = "no OpenCL driver shows a usable device";
+    found.remedy =
+        "install the GPU's OpenCL driver (Debian: nvidia-opencl-icd, mesa-opencl-icd or intel-opencl-icd), "
+        "or run on the CPU: sudo apt-get install pocl-opencl-icd";
+  }
+}
+
+}  // namespace rekindle::driver::opencl

@@ -1,0 +1,217 @@
+#include "ops/matmul/contraction.h"
+
+#include "ops/matmul/tiles.h"
+#include "ops/reduce/reduce.h"
+#include "runtime/launch.h"
+#include "runtime/scratch.h"
+
+namespace rekindle::ops {
+namespace {
+
+constexpr const char* kernel_file = "ops/matmul/contraction.kernel";
+using Stride = int64_t Axis::*;
+
+Dims column_of(const Axes& axes, Stride member) {
+  Dims values;
+  for (const Axis& axis : axes) values.push_back(axis.*member);
+  return values;
+}
+
+int64_t count_of(const Axes& axes) { return product(column_of(axes, &Axis::size)); }
+
+// Numbers the elements so that neighbours are close in one tensor. Axes of one element go first.
+void order_by(Axes& axes, Stride stride) {
+  const auto distance = [&](const Axis& axis) { return axis.size == 1 ? INT64_MAX : std::abs(axis.*stride); };
+  for (int placed = 1; placed < axes.size(); ++placed) {
+    for (int d = placed; d > 0 && distance(axes[d - 1]) < distance(axes[d]); --d) std::swap(axes[d - 1], axes[d]);
+  }
+}
+
+// Forgets the coordinates that never leave the image, which then cost no check.
+void prune_window(Contraction& job) {
+  Window kept;
+  for (int w = 0; w < job.window.rank; ++w) {
+    int64_t lowest = job.window.origins[w], highest = lowest;
+    for (Axes* axes : {&job.columns, &job.depth}) {
+      for (Axis& axis : *axes) {
+        (axis.steps[w] < 0 ? lowest : highest) += axis.steps[w] * (axis.size - 1);
+        axis.steps[kept.rank] = axis.steps[w];
+      }
+    }
+    if (lowest >= 0 && highest < job.window.extents[w]) continue;
+    kept.origins[kept.rank] = job.window.origins[w];
+    kept.extents[kept.rank++] = job.window.extents[w];
+  }
+  job.window = kept;
+}
+
+// A walk and the rank that its kernel is compiled for: 1, or else all axes, whatever sizes they have.
+struct AxisWalk : Walk {
+  AxisWalk(const Axes& axes, std::initializer_list<Stride> strides, int window_rank) : Walk(column_of(axes, &Axis::size)) {
+    for (const Stride stride : strides) add(column_of(axes, stride));
+    for (int w = 0; w < window_rank; ++w) {
+      Dims steps;
+      for (const Axis& axis : axes) steps.push_back(axis.steps[w]);
+      add(steps);
+    }
+    coalesce();
+    compiled_rank = rank() == 1 ? 1 : axes.size();
+  }
+
+  // How badly loads that run along this walk coalesce.
+  int64_t scatter() const {
+    if (count() == 1) return INT64_MAX;
+    return std::abs(forms[0].back()) + (rank() > 1 && sizes.back() < 7 ? 8 : 0);
+  }
+
+  int compiled_rank;
+};
+
+struct OperandNames {
+  const char *tensor, *tile, *along_depth, *quads, *scattered, *outer, *depth, *start, *batch, *aligned, *read_aligned;
+};
+constexpr OperandNames a_names{"a", "a_tile", "a_along_depth", "a_quads", "a_scattered", "a_outer", "a_depth", "a_start", "a_batch", "a_aligned", "p.a_aligned"};
+constexpr OperandNames b_names{"b", "b_tile", "b_along_depth", "b_quads", "b_scattered", "b_outer", "b_depth", "b_start", "b_batch", "b_aligned", "p.b_aligned"};
+
+// How operand.kernel reads one operand.
+struct Operand {
+  Operand(const View& tensor, int64_t first, Stride stride, const Axis& batch_axis, const Axes& outer_axes, const Axes& depth_axes,
+          int window_rank)
+      : view(tensor),
+        start(first),
+        batch(batch_axis.size > 1 ? batch_axis.*stride : 0),
+        outer(outer_axes, {stride}, window_rank),
+        depth(depth_axes, {stride}, window_rank),
+        along_depth(depth.scatter() < outer.scatter()) {
+    const AxisWalk &along = along_depth ? depth : outer, &across = along_depth ? outer : depth;
+    aligned = view.is_quad_aligned(start) && batch % 4 == 0 && along.has_quads(0) && across.keeps_quads_aligned(0);
+    for (int w = 1; w <= window_rank; ++w) aligned = aligned && along.forms[w].back() == 0;
+  }
+
+  bool is_matrix() const { return outer.compiled_rank == 1 && depth.compiled_rank == 1 && outer.forms.size() == 1; }
+
+  uint64_t layout() const {
+    return outer.compiled_rank | depth.compiled_rank << 4 | outer.forms.size() << 8 | (along_depth ? 1 << 12 : 0) | (aligned ? 1 << 13 : 0);
+  }
+
+  // A matrix's alignment changes with the batch size, so its kernel decides at run time.
+  void declare(Launch& launch, const OperandNames& names, int tile) const {
+    launch.input(names.tensor, view).define(names.tile, tile).define(names.along_depth, along_depth);
+    launch.define_text(names.quads, is_matrix() ? names.read_aligned : aligned ? "1" : "0");
+    launch.define(names.scattered, !is_matrix() && !aligned).flag(names.aligned, aligned);
+    launch.walk(names.outer, outer, outer.compiled_rank).walk(names.depth, depth, depth.compiled_rank);
+    launch.index(names.start, start).index(names.batch, batch);
+  }
+
+  const View& view;
+  int64_t start, batch;
+  AxisWalk outer, depth;
+  bool along_depth, aligned;
+};
+
+// A contraction as the kernel sees it. Stores run along the kernel's columns, so where the output is contiguous
+// along the job's rows, the two operands change places.
+class Plan {
+ public:
+  Plan(Stream& stream, const Contraction& job, bool swapped)
+      : stream_(stream),
+        job_(job),
+        rows_(swapped ? job.columns : job.rows),
+        columns_(swapped ? job.rows : job.columns),
+        first_(job.a, job.a_start, &Axis::a, job.batch, job.rows, job.depth, 0),
+        second_(job.b, job.b_start, &Axis::b, job.batch, job.columns, job.depth, job.window.rank),
+        left_(swapped ? second_ : first_),
+        right_(swapped ? first_ : second_),
+        size_{job.batch.size, count_of(rows_), count_of(columns_), count_of(job.depth)} {}
+
+  int choose_tile() const {
+    Device& device = stream_.device();
+    const Candidates candidates = promising_tiles(device, job_.a.dtype, size_);
+    constexpr double worth_tuning = 3e7;  // multiply-adds; below it, launching costs more than computing
+    const double work = static_cast<double>(size_.batch * size_.rows * size_.columns) * static_cast<double>(size_.depth);
+    if (candidates.size() == 1 || work < worth_tuning || !device.tuner().enabled()) return candidates[0];
+    Key shape_class;
+    shape_class.add(static_cast<uint64_t>(job_.a.dtype)).add(left_.layout()).add(right_.layout());
+    for (const int64_t size : {size_.batch, size_.rows, size_.columns, size_.depth}) shape_class.add(ceil_log2(size));
+    return device.tuner().choose(stream_, kernel_file, shape_class, candidates, [&] {
+      const auto scratch = std::make_shared<Scratch>(stream_, job_.out.dtype, Dims{job_.out.span()});
+      return Trial{[=](int tile) { run(tile_at(tile), scratch->address, true); },
+                   [=](int tile) { run(tile_at(tile), scratch->address, false); }};
+    });
+  }
+
+  void run(const Tile& tile, Address destination, bool only_compile) const {
+    View out{destination, job_.out.dtype, {size_.batch}, {job_.batch.out}};
+    for (const Axes* axes : {&rows_, &columns_}) {
+      for (const Axis& axis : *axes) {
+        out.sizes.push_back(axis.size);
+        out.strides.push_back(axis.out);
+      }
+    }
+    const int64_t share = round_up(ceil_div(size_.depth, depth_splits(stream_.device(), tile, size_)), tile.depth);
+    const int64_t splits = share > 0 ? ceil_div(size_.depth, share) : 1;
+    if (splits == 1) return launch(tile, out.unsqueezed(0), share, only_compile);
+    Dims shape = out.sizes;
+    shape.insert(0, splits);
+    const Dtype sum_type = computed_as(job_.a.dtype);
+    const Scratch partial_sums(stream_, sum_type, shape);
+    launch(tile, partial_sums, share, only_compile);
+    static const Reduction& sum = reduction("sum");
+    if (!only_compile) reduce(stream_, sum, partial_sums, 1, {out}, sum_type);
+  }
+
+ private:
+  // The dimensions of `out` are the splits, the batch, the rows' axes and the columns' axes.
+  void launch(const Tile& tile, const View& out, int64_t share, bool only_compile) const {
+    int dim = 2;
+    const auto walk_out = [&](Axes axes) {
+      for (Axis& axis : axes) axis.out = out.strides[dim++];
+      return AxisWalk(axes, {&Axis::out, &Axis::addend}, 0);
+    };
+    const AxisWalk rows = walk_out(rows_), columns = walk_out(columns_);
+    const int64_t out_split = out.strides[0], out_batch = size_.batch > 1 ? out.strides[1] : 0;
+    const bool out_quads = out.is_quad_aligned() && columns.has_quads(0) && rows.keeps_quads_aligned(0) && out_batch % 4 == 0 && out_split % 4 == 0;
+    const int64_t row_blocks = ceil_div(size_.rows, tile.rows), column_blocks = ceil_div(size_.columns, tile.columns);
+    const Dtype compute = job_.a.dtype;
+
+    Launch launch(stream_, kernel_file, "contraction");
+    launch.group_size(tile.group_size(), tile.resident_groups).type("T", compute).define("TILE_DEPTH", tile.depth);
+    launch.define("THREAD_ROWS", tile.thread_rows).define("THREAD_COLUMNS", tile.thread_columns);
+    left_.declare(launch, a_names, tile.rows);
+    right_.declare(launch, b_names, tile.columns);
+    launch.output("out", out).input("addend", job_.addend ? *job_.addend : job_.a).flag("has_addend", job_.addend.has_value());
+    launch.walk("rows", rows, rows.compiled_rank).walk("columns", columns, columns.compiled_rank);
+    launch.indices("origins", job_.window.origins.data(), max_window_rank).indices("extents", job_.window.extents.data(), max_window_rank);
+    launch.index("row_count", size_.rows).index("column_count", size_.columns).index("depth", size_.depth).index("share", share);
+    launch.index("row_blocks", row_blocks).index("column_blocks", column_blocks);
+    launch.index("out_batch", out_batch).index("out_split", out_split).index("addend_batch", job_.batch.addend);
+    launch.flag("out_quads", out_quads).scalar("alpha", compute, job_.alpha).scalar("beta", compute, job_.beta);
+    if (only_compile) return launch.prepare();
+    launch.run({size_.batch * row_blocks * column_blocks, out.sizes[0]});
+  }
+
+  Stream& stream_;
+  const Contraction& job_;
+  const Axes &rows_, &columns_;
+  const Operand first_, second_;
+  const Operand &left_, &right_;
+  const ProblemSize size_;
+};
+
+}  // namespace
+
+void contract(Stream& stream, const Contraction& contraction) {
+  require(contraction.a.dtype == contraction.b.dtype, "expected both operands to have the same dtype, but got ",
+          contraction.a.dtype, " and ", contraction.b.dtype);
+  if (contraction.batch.size * count_of(contraction.rows) * count_of(contraction.columns) == 0) return;
+  Contraction job = contraction;
+  prune_window(job);
+  order_by(job.rows, &Axis::out);
+  order_by(job.columns, &Axis::out);
+  order_by(job.depth, &Axis::b);
+  const Axis &row = job.rows.back(), &column = job.columns.back();
+  const Plan plan(stream, job, row.size > 1 && column.size > 1 && row.out < column.out);
+  plan.run(tile_at(plan.choose_tile()), job.out.address, false);
+}
+
+}  // namespace rekindle::ops

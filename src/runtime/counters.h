@@ -1,0 +1,19 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace rekindle {
+
+// Totals for the process.
+struct Counters {
+  std::atomic<int64_t> launches{0};
+  std::atomic<int64_t> compiles{0};
+  std::atomic<int64_t> bytes_to_host{0};
+  std::atomic<int64_t> bytes_to_device{0};
+  std::atomic<int64_t> fallbacks{0};
+};
+
+inline Counters counters;
+
+}  // namespace rekindle

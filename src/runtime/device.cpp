@@ -1,0 +1,96 @@
+#include "runtime/device.h"
+
+#include "base/os.h"
+#include "base/settings.h"
+#include "driver/discovery.h"
+
+namespace rekindle {
+namespace {
+
+driver::DeviceInfo profiled(driver::DeviceInfo info) {
+  info.capabilities = driver::apply_profile(info.capabilities, settings().profile);
+  return info;
+}
+
+int64_t memory_limit(const driver::DeviceInfo& info) {
+  const int64_t chosen = settings().memory_limit;
+  return chosen > 0 ? std::min(chosen, info.total_memory) : info.total_memory;
+}
+
+std::atomic<bool> opened{false}, forked{false};
+
+struct Machine {
+  std::vector<std::unique_ptr<Device>> devices;
+  std::string why_empty;
+
+  Machine() {
+    driver::Selection selection = driver::select_devices();
+    why_empty = selection.why_empty;
+    for (auto& found : selection.devices) devices.push_back(std::make_unique<Device>(found, devices.size()));
+    if (!devices.empty()) os::call_in_child_after_fork([] { forked = true; });
+    opened = true;
+  }
+};
+
+const Machine& machine() {
+  static const Machine& only = *new Machine;  // tensors may be freed after static destructors have run
+  return only;
+}
+
+}  // namespace
+
+Device::Device(std::shared_ptr<driver::Device> driver, int index)
+    : driver_(std::move(driver)),
+      index_(index),
+      info_(profiled(driver_->info())),
+      allocator_(*driver_, index, memory_limit(info_), info_.capabilities.max_buffer_bytes),
+      kernels_(*driver_, info_),
+      tuner_(info_) {}
+
+Stream& Device::stream(int number) {
+  require(number >= 0 && number < stream_count, "gpu:", index_, " has no stream ", number);
+  if (Stream* made = streams_[number].load(std::memory_order_acquire)) return *made;
+  const std::lock_guard lock(streams_mutex_);
+  if (streams_[number] == nullptr) streams_[number] = new Stream(*this, number);
+  return *streams_[number];
+}
+
+void Device::drain() {
+  for (Stream* made : streams_) {
+    if (made != nullptr) made->queue().finish();
+  }
+}
+
+void Device::synchronize() {
+  drain();  // all streams finish even if the first has a fault to raise
+  for (Stream* made : streams_) {
+    if (made != nullptr) made->synchronize();
+  }
+}
+
+int device_count() { return static_cast<int>(machine().devices.size()); }
+
+Device& device_at(int index) {
+  require(!forked, "The GPU cannot be used in a process that was forked after its parent had opened it. ",
+          "Start the process with the 'spawn' method, or keep its tensors on the CPU.");
+  const Machine& found = machine();
+  require(!found.devices.empty(), "Rekindle found no GPU:", found.why_empty, "\nRun `rekindle doctor` for details.");
+  require(index >= 0 && index < device_count(), "there is no device gpu:", index, "; this machine has ", found.devices.size());
+  return *found.devices[index];
+}
+
+bool drivers_are_open() { return opened; }
+
+bool in_bad_fork() { return forked; }
+
+void drain_devices() noexcept {
+  if (!opened || forked) return;
+  for (const auto& device : machine().devices) {
+    try {
+      device->drain();
+    } catch (const std::exception&) {  // a lost device has nothing left to wait for
+    }
+  }
+}
+
+}  // namespace rekindle

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+
+#include "runtime/allocator.h"
+#include "runtime/dtype.h"
+#include "runtime/kernel_cache.h"
+#include "runtime/stream.h"
+#include "runtime/tuner.h"
+
+namespace rekindle {
+
+// One GPU, with all that the runtime keeps for it.
+class Device {
+ public:
+  static constexpr int stream_count = 33;  // the default stream and a pool
+
+  Device(std::shared_ptr<driver::Device> driver, int index);
+
+  int index() const { return index_; }
+  driver::Device& driver() const { return *driver_; }
+  // As REKINDLE_PROFILE leaves it.
+  const driver::DeviceInfo& info() const { return info_; }
+  const driver::Capabilities& capabilities() const { return info_.capabilities; }
+  Allocator& allocator() { return allocator_; }
+  KernelCache& kernels() { return kernels_; }
+  Tuner& tuner() { return tuner_; }
+
+  // Raises for a dtype that the device cannot compute in.
+  void require_support(Dtype dtype) const {
+    if (needs_fp64(dtype) && !capabilities().fp64) {
+      fail(ErrorKind::unsupported, info_.name, " has no double precision, so it cannot hold or compute ", dtype,
+           ". Convert to float32 first.");
+    }
+  }
+
+  // Stream 0 is the default. Streams are made at their first use, and never destroyed.
+  Stream& stream(int number = 0);
+  Stream& next_pooled_stream() { return stream(1 + static_cast<int>(pooled_++ % (stream_count - 1))); }
+  void synchronize();
+  // Waits for all work, and raises no fault.
+  void drain();
+
+ private:
+  const std::shared_ptr<driver::Device> driver_;
+  const int index_;
+  const driver::DeviceInfo info_;
+  Allocator allocator_;
+  KernelCache kernels_;
+  Tuner tuner_;
+  std::mutex streams_mutex_;
+  std::array<std::atomic<Stream*>, stream_count> streams_{};
+  std::atomic<unsigned> pooled_{0};
+};
+
+// The first of these calls opens the drivers.
+int device_count();
+// Raises, and says why, if there is no such device or the process is a forked child.
+Device& device_at(int index);
+
+bool drivers_are_open();
+// True in a child that was forked after the drivers were opened. Drivers do not survive that.
+bool in_bad_fork();
+// Waits for all work on all devices. Drivers may crash if the process exits under running kernels.
+void drain_devices() noexcept;
+
+}  // namespace rekindle

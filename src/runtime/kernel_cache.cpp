@@ -1,0 +1,46 @@
+#include "runtime/kernel_cache.h"
+
+#include "base/digest.h"
+#include "base/embedded.h"
+#include "base/os.h"
+#include "base/settings.h"
+#include "runtime/counters.h"
+#include "runtime/disk_cache.h"
+
+namespace rekindle {
+
+std::string expanded_file(std::string_view path) {
+  constexpr std::string_view directive = "\n#include \"";
+  std::string_view rest = embedded_file(path);
+  std::string text;
+  for (size_t at = rest.find(directive); at != std::string_view::npos; at = rest.find(directive)) {
+    const size_t start = at + directive.size(), end = rest.find('"', start);
+    text.append(rest.substr(0, at + 1)).append(expanded_file(rest.substr(start, end - start)));
+    rest.remove_prefix(end + 1);
+  }
+  return text.append(rest);
+}
+
+std::unique_ptr<driver::Kernel> KernelCache::load_or_build(driver::KernelSource source) {
+  if (const std::string& folder = settings().dump_folder; !folder.empty()) {
+    const std::string path = concat(folder, "/", source.name, "-", digest(source.text), ".kernel");
+    require(os::write_file_atomically(path, source.text), "REKINDLE_DUMP_DIR: cannot write ", path);
+  }
+  const driver::Capabilities& can = info_.capabilities;
+  source.text = concat("#define HAS_FP64 ", can.fp64, "\n#define SUBGROUP_WIDTH ", can.subgroup_width,
+                       "\n#define IS_CPU ", info_.is_cpu, "\n", expanded_file(info_.prelude), source.text);
+  // The release stands for the compiler options, which the drivers choose.
+  const std::string key = concat(REKINDLE_VERSION, "\n", info_.name, "\n", info_.toolchain, "\n", source.text);
+  if (const auto binary = disk_cache::read("kernels", key)) {
+    try {
+      return device_.load(source, *binary);
+    } catch (const std::exception&) {  // an update of the system can outdate a binary: build it again
+    }
+  }
+  auto kernel = device_.build(source);
+  ++counters.compiles;
+  if (const std::string binary = kernel->binary(); !binary.empty()) disk_cache::write("kernels", key, binary);
+  return kernel;
+}
+
+}  // namespace rekindle

@@ -1,0 +1,158 @@
+#include "runtime/launch.h"
+
+#include <cstring>
+
+#include "runtime/counters.h"
+
+namespace rekindle {
+namespace {
+
+template <class T>
+int64_t bits_of(T value) {
+  int64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  return bits;
+}
+
+// The other half of QUOTIENT in dialect/indexing.kernel.
+int64_t division_multiplier(int64_t divisor) {
+  if (divisor < 1 || divisor > INT32_MAX) return 0;
+  const auto excess = static_cast<uint64_t>(ceil_power_of_two(divisor) - divisor);
+  return static_cast<int64_t>((excess << 32) / divisor + 1);
+}
+
+}  // namespace
+
+Launch::Launch(Stream& stream, const char* file, const char* name) : stream_(stream), file_(file), name_(name) {
+  key_.add(reinterpret_cast<uintptr_t>(file)).add(reinterpret_cast<uintptr_t>(name));
+}
+
+Launch& Launch::add(const Entry& entry) {
+  entries_.push_back(entry);
+  const uint64_t tag = static_cast<uint64_t>(entry.kind) << 4 | static_cast<uint64_t>(entry.dtype);
+  key_.add(reinterpret_cast<uintptr_t>(entry.name) << 8 | tag).add(entry.value);
+  return *this;
+}
+
+Launch& Launch::define_text(const char* name, const char* text) { return add({name, Kind::text, {}, bits_of(text)}); }
+
+Launch& Launch::type(const char* name, Dtype dtype) {
+  stream_.device().require_support(dtype);
+  return add({name, Kind::type, dtype, 0});
+}
+
+Launch& Launch::group_size(int threads, int resident_groups) {
+  group_size_ = threads;
+  resident_groups_ = resident_groups;
+  return *this;
+}
+
+Launch& Launch::tensor(const char* name, Kind kind, const View& view) {
+  stream_.device().require_support(view.dtype);
+  const int64_t span = view.span();
+  note_index(span);
+  // An empty tensor has no memory and is never read, but every argument needs a buffer.
+  buffers_.push_back(span == 0 ? stream_.fault_record() : resolve(view.address, stream_.device().index()));
+  return add({name, kind, view.dtype, 0});
+}
+
+Launch& Launch::may_fault(const FaultSite& site) {
+  may_fault_ = true;
+  buffers_.push_back(stream_.fault_record());
+  return add({"fault_record", Kind::output, Dtype::u32, 0}).scalar("fault_site", Dtype::i32, site.number());
+}
+
+Launch& Launch::indices(const char* name, const int64_t* values, int count, bool is_array) {
+  for (int i = 0; i < count; ++i) note_index(values[i]);
+  words_.append(values, values + count);
+  if (count == 0) words_.push_back(0);  // C has no empty arrays
+  return add({name, Kind::indices, {}, is_array ? std::max(count, 1) : 0});
+}
+
+Launch& Launch::scalars(const char* name, Dtype dtype, const Scalar* values, int count, bool is_array) {
+  stream_.device().require_support(dtype);
+  const Dtype computed = computed_as(dtype);
+  const auto push = [&](double part) {
+    words_.push_back(needs_fp64(computed) ? bits_of(part) : bits_of(static_cast<float>(part)));
+  };
+  for (const Scalar* value = values; value != values + count; ++value) {
+    if (is_integer(computed)) {
+      words_.push_back(dtype == Dtype::b8 ? static_cast<int64_t>(!value->is_zero()) : value->integer());
+      continue;
+    }
+    push(value->real());
+    if (is_complex(computed)) push(value->imaginary());
+  }
+  return add({name, Kind::scalars, computed, is_array ? count : 0});
+}
+
+Launch& Launch::walk(const char* name, const Walk& walk, int fixed_rank) {
+  const int capacity = fixed_rank > 0 ? fixed_rank : static_cast<int>(round_up(std::max(walk.rank(), 1), 4));
+  require(walk.rank() <= capacity, name_, ": the shape ", walk.sizes, " has more than ", capacity, " dimensions");
+  note_index(walk.count());
+  for (int d = walk.rank() - 1; d >= walk.rank() - capacity; --d) {
+    const int64_t size = d >= 0 ? std::max<int64_t>(walk.sizes[d], 1) : 1;
+    words_.push_back(size);
+    words_.push_back(size == 1 ? 1 : division_multiplier(size));
+    words_.push_back(ceil_log2(size));
+    for (const Dims& form : walk.forms) {
+      words_.push_back(d >= 0 ? form[d] : 0);
+      note_index(words_.back() * (size - 1));
+    }
+  }
+  words_.push_back(walk.rank());
+  return add({name, fixed_rank > 0 ? Kind::fixed_walk : Kind::walk, {}, capacity << 8 | walk.forms.size()});
+}
+
+// The margin leaves room for a grid that is rounded up, and for a loop's last step.
+bool Launch::needs_wide_index() const { return largest_index_ > INT32_MAX - (1 << 26); }
+
+driver::Kernel& Launch::kernel() {
+  Key key = key_;
+  key.add(group_size_ << 8 | resident_groups_ << 1 | static_cast<int>(needs_wide_index()));
+  return stream_.device().kernels().get(key, [this] { return describe(); });
+}
+
+// Lays the values out as C lays out the struct that describe() declares. All targets are little-endian.
+size_t Launch::pack_parameters(unsigned char* bytes) const {
+  const size_t index_bytes = needs_wide_index() ? 8 : 4;
+  const int64_t* word = words_.begin();
+  size_t size = 0, widest = 4;
+  const auto align = [&](size_t alignment) {
+    widest = std::max(widest, alignment);
+    while ((size & (alignment - 1)) != 0) bytes[size++] = 0;
+  };
+  const auto put = [&](int64_t count, size_t width) {
+    require(size + count * width <= max_parameter_bytes, name_, ": the kernel's arguments are too large");
+    for (; count > 0; --count, size += width) width == 4 ? std::memcpy(bytes + size, word++, 4) : std::memcpy(bytes + size, word++, 8);
+  };
+  for (const Entry& entry : entries_) {
+    const int64_t length = std::max<int64_t>(entry.value, 1);
+    if (entry.kind == Kind::scalars) {
+      align(size_of(entry.dtype));
+      put(is_complex(entry.dtype) ? 2 * length : length, size_of(real_part_of(entry.dtype)));
+    } else if (entry.kind >= Kind::indices) {
+      align(index_bytes);
+      put(entry.kind == Kind::indices ? length : (entry.value >> 8) * (3 + (entry.value & 255)) + 1, index_bytes);
+    }
+  }
+  align(widest);
+  return size;
+}
+
+void Launch::run(Grid grid) {
+  if (grid.x == 0 || grid.y == 0 || grid.z == 0) return;
+  const driver::Capabilities& can = stream_.device().capabilities();
+  require(grid.x <= INT32_MAX && grid.y <= 65535 && grid.z <= 65535, name_, ": the launch has too many work groups");
+  note_index(grid.x * group_size_);
+  alignas(16) std::array<unsigned char, max_parameter_bytes + 16> parameters;
+  const size_t bytes = pack_parameters(parameters.data());
+  if (static_cast<int64_t>(bytes) + int64_t{16} * buffers_.size() > can.max_argument_bytes) {
+    fail(ErrorKind::unsupported, name_, ": the tensors have too many dimensions for this device");
+  }
+  stream_.queue().launch(kernel(), grid, {buffers_.begin(), buffers_.size(), parameters.data(), bytes});
+  counters.launches.fetch_add(1, std::memory_order_relaxed);
+  if (may_fault_) stream_.expect_faults();
+}
+
+}  // namespace rekindle

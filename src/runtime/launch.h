@@ -1,0 +1,84 @@
+#pragma once
+
+#include "base/integers.h"
+#include "runtime/device.h"
+#include "runtime/fault.h"
+#include "runtime/walk.h"
+
+namespace rekindle {
+
+using driver::Grid;
+
+constexpr int default_group_size = 256;
+
+// One launch of a kernel file. Each call declares something that the kernel can use under the given name,
+// so the host and the kernel cannot disagree about a signature. docs/kernels.md describes the dialect.
+//
+// Names and texts must live as long as the process: their addresses are the key of the compiled kernel.
+class Launch {
+ public:
+  // `file` is a path under src/, and `name` is what profilers show.
+  Launch(Stream& stream, const char* file, const char* name);
+
+  // Compile-time: each new value is a new kernel.
+  Launch& define(const char* name, int64_t value) { return add({name, Kind::number, {}, value}); }
+  Launch& define_text(const char* name, const char* text);
+  // Another kernel file, which the kernel gets where it writes `#include LIBRARY`. May be null.
+  Launch& library(const char* file) { return file != nullptr ? add({file, Kind::library, {}, 0}) : *this; }
+  // `name` becomes the type that the dtype is computed in.
+  Launch& type(const char* name, Dtype dtype);
+  Launch& group_size(int threads, int resident_groups = 1);
+
+  // Tensors, as pointers to their first elements.
+  Launch& input(const char* name, const View& view) { return tensor(name, Kind::input, view); }
+  Launch& output(const char* name, const View& view) { return tensor(name, Kind::output, view); }
+  // Lets the kernel call REPORT_FAULT.
+  Launch& may_fault(const FaultSite& site);
+
+  // Run-time values, as members of `p`.
+  Launch& index(const char* name, int64_t value) { return indices(name, &value, 1, false); }
+  Launch& indices(const char* name, const Dims& values) { return indices(name, values.begin(), values.size()); }
+  Launch& indices(const char* name, const int64_t* values, int count, bool is_array = true);
+  Launch& flag(const char* name, bool value) { return scalar(name, Dtype::i32, value ? 1 : 0); }
+  Launch& scalar(const char* name, Dtype dtype, const Scalar& value) { return scalars(name, dtype, &value, 1, false); }
+  Launch& scalars(const char* name, Dtype dtype, const Scalar* values, int count, bool is_array = true);
+  // For WALK. One kernel serves ranks up to 4, unless `fixed_rank` makes the rank a compile-time constant.
+  Launch& walk(const char* name, const Walk& walk, int fixed_rank = 0);
+
+  // Compiles, and launches nothing.
+  void prepare() { kernel(); }
+  // An empty grid launches nothing.
+  void run(Grid grid);
+  // Launches at least `count` threads, numbered by GLOBAL_ID.
+  void run_threads(int64_t count) { run({ceil_div(count, group_size_)}); }
+
+ private:
+  enum class Kind : uint8_t { number, text, library, type, input, output, indices, scalars, walk, fixed_walk };
+  struct Entry {
+    const char* name;
+    Kind kind;
+    Dtype dtype;
+    int64_t value;  // a number, a text's address, an array's length (0 for no array), or a walk's shape
+  };
+  static constexpr size_t max_parameter_bytes = 4096;
+
+  Launch& add(const Entry& entry);
+  Launch& tensor(const char* name, Kind kind, const View& view);
+  void note_index(int64_t value) { largest_index_ = std::max(largest_index_, std::abs(value)); }
+  bool needs_wide_index() const;
+  driver::Kernel& kernel();
+  driver::KernelSource describe() const;
+  size_t pack_parameters(unsigned char* bytes) const;
+
+  Stream& stream_;
+  const char *file_, *name_;
+  int group_size_ = default_group_size, resident_groups_ = 1;
+  bool may_fault_ = false;
+  int64_t largest_index_ = 0;
+  Key key_;
+  FixedVector<Entry, 80> entries_;
+  FixedVector<driver::Location, driver::max_launch_buffers> buffers_;
+  FixedVector<int64_t, max_parameter_bytes / 4> words_;  // the run-time values, before the index width is known
+};
+
+}  // namespace rekindle

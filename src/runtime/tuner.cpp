@@ -1,0 +1,77 @@
+#include "runtime/tuner.h"
+
+#include <chrono>
+#include <future>
+#include <limits>
+
+#include "base/settings.h"
+#include "runtime/disk_cache.h"
+#include "runtime/kernel_cache.h"
+
+namespace rekindle {
+namespace {
+
+double seconds_per_run(Stream& stream, const Trial& trial, int candidate, int runs) {
+  stream.queue().finish();
+  const auto start = std::chrono::steady_clock::now();
+  for (int i = 0; i < runs; ++i) trial.run(candidate);
+  stream.queue().finish();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / runs;
+}
+
+// The best of a few batches, each long enough to hide the cost of waiting for it.
+double measure(Stream& stream, const Trial& trial, int candidate) {
+  constexpr double batch_seconds = 2e-3, slow_seconds = 0.05;
+  seconds_per_run(stream, trial, candidate, 1);
+  double best = seconds_per_run(stream, trial, candidate, 1);
+  const int runs = static_cast<int>(std::clamp(batch_seconds / best, 1.0, 50.0));
+  for (int batch = 0; batch < 3 && best < slow_seconds; ++batch) {
+    best = std::min(best, seconds_per_run(stream, trial, candidate, runs));
+  }
+  return best;
+}
+
+// Negative if no candidate could be timed.
+int fastest(Stream& stream, const Candidates& candidates, const Trial& trial) {
+  std::vector<std::future<void>> prepared;
+  for (const int candidate : candidates) prepared.push_back(std::async(std::launch::async, trial.prepare, candidate));
+  for (const auto& compile : prepared) compile.wait();
+  int winner = -1;
+  double best = std::numeric_limits<double>::infinity();
+  for (int i = 0; i < candidates.size(); ++i) {
+    try {
+      prepared[i].get();
+      if (const double seconds = measure(stream, trial, candidates[i]); seconds < best) {
+        best = seconds;
+        winner = candidates[i];
+      }
+    } catch (const std::exception&) {  // the candidate does not fit this device
+    }
+  }
+  return winner;
+}
+
+}  // namespace
+
+bool Tuner::enabled() const {
+  const auto must_repeat = deterministic.load();
+  return settings().tune && !info_.is_cpu && !(must_repeat != nullptr && must_repeat());
+}
+
+int Tuner::recall_or_time(Stream& stream, const char* kernel_file, const Key& shape_class, const Candidates& candidates,
+                          const std::function<Trial()>& plan) {
+  std::string key = concat(REKINDLE_VERSION, "\n", info_.name, "\n", info_.toolchain, "\n", settings().profile, "\n",
+                           expanded_file(kernel_file));
+  for (const uint64_t word : shape_class) key += concat(" ", word);
+  if (const auto stored = disk_cache::read("tuning", key)) return std::stoi(*stored);
+  int winner = -1;
+  try {
+    winner = fastest(stream, candidates, plan());
+  } catch (const std::exception&) {  // no memory for the trial's scratch, which the job itself does not need
+  }
+  if (winner < 0) return candidates[0];
+  disk_cache::write("tuning", key, std::to_string(winner));
+  return winner;
+}
+
+}  // namespace rekindle

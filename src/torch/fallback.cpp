@@ -1,0 +1,34 @@
+// What happens to an operator that has no device kernel.
+#include <ATen/native/CPUFallback.h>
+
+#include <mutex>
+#include <unordered_set>
+
+#include "base/settings.h"
+#include "runtime/counters.h"
+
+namespace rekindle::adapter {
+namespace {
+
+bool is_first_use(const c10::OperatorName& name) {
+  static std::mutex mutex;
+  static auto& seen = *new std::unordered_set<c10::OperatorName>;
+  const std::lock_guard lock(mutex);
+  return seen.insert(name).second;
+}
+
+void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  TORCH_CHECK_NOT_IMPLEMENTED(!settings().fallback_is_error, "Rekindle has no GPU kernel for ", op.operator_name(),
+                              ". Set REKINDLE_FALLBACK=warn to run it on the CPU.");
+  if (is_first_use(op.operator_name())) {
+    TORCH_WARN("Rekindle has no GPU kernel for ", op.operator_name(),
+               ", so it runs on the CPU, which is slow. Set REKINDLE_FALLBACK=error to forbid that.");
+  }
+  ++counters.fallbacks;
+  at::native::cpu_fallback(op, stack, /*error_on_views=*/true);
+}
+
+TORCH_LIBRARY_IMPL(_, PrivateUse1, m) { m.fallback(torch::CppFunction::makeFromBoxedFunction<&run_on_cpu>()); }
+
+}  // namespace
+}  // namespace rekindle::adapter

@@ -1,0 +1,85 @@
+#include <ATen/native/BinaryOps.h>
+#include <ATen/native/TensorFactories.h>
+
+#include "torch/ops/binary.generated.h"
+
+namespace rekindle::adapter {
+namespace {
+
+POINTWISE(mul_Tensor, mul);
+POINTWISE(fmod_Tensor, fmod);
+POINTWISE(remainder_Tensor, remainder);
+POINTWISE(copysign_Tensor, copysign);
+POINTWISE(xlogy_Tensor, xlogy);
+POINTWISE(bitwise_and_Tensor, bitwise_and);
+POINTWISE(bitwise_or_Tensor, bitwise_or);
+POINTWISE(bitwise_xor_Tensor, bitwise_xor);
+POINTWISE(atan2);
+POINTWISE(hypot);
+POINTWISE(logaddexp);
+POINTWISE(logaddexp2);
+POINTWISE(gcd);
+POINTWISE(lcm);
+POINTWISE(maximum);
+POINTWISE(minimum);
+POINTWISE(fmax);
+POINTWISE(fmin);
+POINTWISE(heaviside);
+POINTWISE(addcmul);
+POINTWISE(addcdiv);
+POINTWISE(eq_Tensor, eq);
+STRUCTURED(eq_Scalar) { run_pointwise(*this, REKINDLE_EXPRESSION("eq")); }
+POINTWISE(ne_Tensor, ne);
+STRUCTURED(ne_Scalar) { run_pointwise(*this, REKINDLE_EXPRESSION("ne")); }
+POINTWISE(lt_Tensor, lt);
+STRUCTURED(lt_Scalar) { run_pointwise(*this, REKINDLE_EXPRESSION("lt")); }
+POINTWISE(le_Tensor, le);
+STRUCTURED(le_Scalar) { run_pointwise(*this, REKINDLE_EXPRESSION("le")); }
+POINTWISE(gt_Tensor, gt);
+STRUCTURED(gt_Scalar) { run_pointwise(*this, REKINDLE_EXPRESSION("gt")); }
+POINTWISE(ge_Tensor, ge);
+STRUCTURED(ge_Scalar) { run_pointwise(*this, REKINDLE_EXPRESSION("ge")); }
+POINTWISE(add_Tensor, add);
+POINTWISE(sub_Tensor, sub);
+POINTWISE(div_Tensor, div);
+POINTWISE(special_xlog1py, xlog1py);
+POINTWISE(bitwise_left_shift_Tensor, shift_left);
+POINTWISE(bitwise_right_shift_Tensor, shift_right);
+POINTWISE(lerp_Tensor, lerp);
+POINTWISE(pow_Tensor_Tensor, pow);
+
+UPSTREAM("div.Tensor_mode|floor_divide.*|rsub.Tensor|remainder.Scalar_Tensor|__i?[lr]shift__.*|pow.Scalar");
+POINTWISE_STUB(div_true_stub, "div");
+POINTWISE_STUB(div_trunc_stub, "div_trunc");
+POINTWISE_STUB(div_floor_stub, "div_floor");
+POINTWISE_STUB(lshift_stub, "shift_left");
+POINTWISE_STUB(rshift_stub, "shift_right");
+
+UPSTREAM("logical_(and|or|xor).out");
+POINTWISE_STUB(logical_and_stub, "logical_and");
+POINTWISE_STUB(logical_or_stub, "logical_or");
+POINTWISE_STUB(logical_xor_stub, "logical_xor");
+
+UPSTREAM("complex.out|polar.out");
+STUB(complex_stub, [](at::TensorIterator& iterator) {
+  pointwise_call(iterator, REKINDLE_EXPRESSION("complex"), iterator.input_dtype()).run(stream_of(iterator.tensor(0)));
+});
+STUB(polar_stub, [](at::TensorIterator& iterator) {
+  pointwise_call(iterator, REKINDLE_EXPRESSION("polar"), iterator.input_dtype()).run(stream_of(iterator.tensor(0)));
+});
+
+STRUCTURED(lerp_Scalar) { pointwise_call(*this, REKINDLE_EXPRESSION("lerp")).input(scalar_of(weight)).run(stream_of(out)); }
+
+STRUCTURED(pow_Tensor_Scalar) {
+  if (exponent.equal(0.0) || exponent.equal(false)) return void(out.fill_(1));
+  if (exponent.equal(1.0) || exponent.equal(true)) return void(out.copy_(self));
+  // Faster and more exact than the general power.
+  constexpr std::array<std::pair<double, const char*>, 5> shortcuts{{{2, "square"}, {3, "cube"}, {0.5, "sqrt"}, {-0.5, "rsqrt"}, {-1, "reciprocal"}}};
+  for (const auto& [value, name] : shortcuts) {
+    if (exponent.equal(value)) return run_pointwise(*this, ops::expression(name));
+  }
+  pointwise_call(*this, REKINDLE_EXPRESSION("pow")).input(scalar_of(exponent)).run(stream_of(out));
+}
+
+}  // namespace
+}  // namespace rekindle::adapter

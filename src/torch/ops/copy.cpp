@@ -1,0 +1,130 @@
+// Copies, fills, and transfers between the host and the device.
+#include <ATen/MemoryOverlap.h>
+#include <ATen/ExpandUtils.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/empty_strided.h>
+
+#include "ops/copy/copy.h"
+#include "runtime/pinned_pool.h"
+#include "torch/ops/copy.generated.h"
+
+namespace rekindle::adapter {
+namespace {
+
+// Any dtype can be moved, also those that kernels cannot compute in.
+View bits_of(const Tensor& tensor) { return raw_view_of(tensor, ops::bits_of_width(tensor.element_size())); }
+
+void copy_on_device(const Tensor& to, const Tensor& from) {
+  const bool conjugates = to.is_conj() != from.is_conj(), negates = to.is_neg() != from.is_neg();
+  if (to.dtype() == from.dtype() && !conjugates && !negates) return ops::copy(stream_of(to), bits_of(to), bits_of(from));
+  const View target = raw_view_of(to, dtype_of(to)), source = raw_view_of(from, dtype_of(from));
+  if (!conjugates && !negates) return ops::copy(stream_of(to), target, source);
+  const ops::Expression& change = ops::expression(!conjugates ? "neg" : negates ? "neg_conj" : "conj");
+  ops::Pointwise(change, target.dtype).output(target).input(source).run(stream_of(to));
+}
+
+// Whether one block of bytes serves both tensors. Equal strides with gaps do not do.
+bool same_bytes(const Tensor& a, const Tensor& b) {
+  return a.dtype() == b.dtype() && a.is_conj() == b.is_conj() && a.is_neg() == b.is_neg() && a.sizes() == b.sizes() &&
+         ((a.is_contiguous() && b.is_contiguous()) || (a.strides() == b.strides() && a.is_non_overlapping_and_dense()));
+}
+
+// A host tensor with the same bytes as a dense device tensor.
+Tensor host_twin(const Tensor& tensor) {
+  Tensor twin = at::empty_strided(tensor.sizes(), tensor.strides(), tensor.options().device(at::kCPU));
+  twin._set_conj(tensor.is_conj());
+  twin._set_neg(tensor.is_neg());
+  return twin;
+}
+
+// Only pinned memory is kept alive for a transfer, so any other must be waited for.
+void finish_transfer(Stream& stream, const void* host, bool non_blocking) {
+  non_blocking && pinned_pool().holds(host) ? pinned_pool().record_use(host, stream) : stream.synchronize();
+}
+
+void upload(const Tensor& to, const Tensor& from, bool non_blocking) {
+  if (!to.is_non_overlapping_and_dense() || from.numel() < to.numel()) {
+    const Tensor staged = new_tensor(from.sizes(), to.options());
+    upload(staged, from, non_blocking);
+    return copy_on_device(to, staged);
+  }
+  const Tensor source = same_bytes(to, from) ? from : host_twin(to).copy_(from);
+  Stream& stream = stream_of(to);
+  stream.start_upload(bits_of(to).address, source.const_data_ptr(), static_cast<int64_t>(to.nbytes()));
+  finish_transfer(stream, source.const_data_ptr(), non_blocking);
+}
+
+void download(const Tensor& to, const Tensor& from, bool non_blocking) {
+  const Tensor source = from.is_non_overlapping_and_dense() ? from : from.contiguous();
+  const Tensor target = same_bytes(to, source) ? to : host_twin(source);
+  Stream& stream = stream_of(source);
+  stream.start_download(target.mutable_data_ptr(), bits_of(source).address, static_cast<int64_t>(source.nbytes()));
+  finish_transfer(stream, target.const_data_ptr(), non_blocking);
+  if (!target.is_same(to)) to.copy_(target);
+}
+
+OPERATOR(copy_) {
+  if (self.is_same(src)) return self;
+  TORCH_CHECK_NOT_IMPLEMENTED(!src.is_meta(), "Cannot copy out of meta tensor; no data!");
+  TORCH_CHECK(!self._is_zerotensor(), "ZeroTensors are immutable. Please materialize the tensor using `.clone()`, if you want a mutable zero tensor.");
+  TORCH_CHECK(at::is_expandable_to(src.sizes(), self.sizes()), "copy_: a tensor of shape ", src.sizes(), " cannot be broadcast to the shape ", self.sizes());
+  if (self.is_meta() || self.numel() == 0) return self;
+  if (src._is_zerotensor()) return self.zero_();
+  if (src.is_complex() && !self.is_complex() && self.scalar_type() != at::kBool) {
+    TORCH_WARN_ONCE("Casting complex values to real discards the imaginary part");
+  }
+  if (self.is_alias_of(src) && self.storage_offset() == src.storage_offset() && self.strides() == src.strides() &&
+      self.sizes() == src.sizes() && self.dtype() == src.dtype() && self.is_conj() == src.is_conj() && self.is_neg() == src.is_neg()) {
+    return self;
+  }
+  at::assert_no_internal_overlap(self);
+  at::assert_no_partial_overlap(self, src);
+  if (self.device() == src.device()) {
+    copy_on_device(self, src);
+  } else if (self.is_cpu()) {
+    download(self, src, non_blocking);
+  } else {
+    upload(self, src.cpu(), non_blocking);
+  }
+  return self;
+}
+
+OPERATOR(_local_scalar_dense) {
+  TORCH_CHECK(self.numel() > 0, "_local_scalar_dense: Empty tensor not supported");
+  const Tensor host = at::empty({}, self.options().device(at::kCPU));
+  stream_of(self).download(host.mutable_data_ptr(), bits_of(self).address, self.element_size());
+  return host.item();
+}
+
+OPERATOR(fill__Scalar) {
+  // The CPU's conversion raises if the number does not fit the dtype.
+  const bool surely_fits = value.equal(0) || value.equal(1);
+  const Scalar number = scalar_of(surely_fits ? value : at::empty({}, self.options().device(at::kCPU)).fill_(value).item());
+  ops::fill(stream_of(self), view_of(self), number);
+  return self;
+}
+
+OPERATOR(fill__Tensor) {
+  TORCH_CHECK(value.dim() == 0, "fill_ only supports 0-dimension value tensor but got tensor with ", value.dim(), " dimensions.");
+  if (value.device() != self.device()) return self.fill_(value.item());
+  copy_on_device(self, self.is_alias_of(value) ? value.clone() : value);
+  return self;
+}
+
+OPERATOR(zero_) {
+  ops::fill(stream_of(self), bits_of(self), 0);
+  return self;
+}
+
+STRUCTURED(cat) {
+  int64_t start = 0;
+  for (const Tensor& part : tensors) {
+    if (part.numel() == 0) continue;
+    TORCH_CHECK(part.device() == out.device(), "Expected all tensors to be on the same device, but cat got ", out.device(), " and ", part.device());
+    copy_on_device(out.narrow(dim, start, part.size(dim)), part);
+    start += part.size(dim);
+  }
+}
+
+}  // namespace
+}  // namespace rekindle::adapter

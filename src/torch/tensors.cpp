@@ -1,0 +1,104 @@
+#include "torch/tensors.h"
+
+#include <ATen/EmptyTensor.h>
+#include <c10/core/DeviceGuard.h>
+
+#include "torch/allocator.h"
+
+namespace rekindle::adapter {
+namespace {
+
+void require_gpu(c10::Device device) {
+  TORCH_CHECK(device.type() == gpu_type, "Expected all tensors to be on the same device, but found at least two devices, gpu:",
+              current_device(), " and ", device, "!");
+}
+
+template <class T>
+T first_element(const Tensor& tensor) {
+  return *static_cast<const T*>(tensor.const_data_ptr());
+}
+
+}  // namespace
+
+Dtype dtype_of(c10::ScalarType type) {
+  switch (type) {  // clang-format off
+    case at::kBool: return Dtype::b8;
+    case at::kByte: return Dtype::u8;
+    case at::kChar: return Dtype::i8;
+    case at::kUInt16: return Dtype::u16;
+    case at::kShort: return Dtype::i16;
+    case at::kUInt32: return Dtype::u32;
+    case at::kInt: return Dtype::i32;
+    case at::kUInt64: return Dtype::u64;
+    case at::kLong: return Dtype::i64;
+    case at::kHalf: return Dtype::f16;
+    case at::kBFloat16: return Dtype::bf16;
+    case at::kFloat: return Dtype::f32;
+    case at::kDouble: return Dtype::f64;
+    case at::kComplexHalf: return Dtype::c32;
+    case at::kComplexFloat: return Dtype::c64;
+    case at::kComplexDouble: return Dtype::c128;
+    default: fail(ErrorKind::unsupported, "Rekindle cannot compute in ", type);
+  }  // clang-format on
+}
+
+Dims per_dimension(c10::IntArrayRef values, int64_t rank) {
+  if (values.size() == 1) return Dims::filled(static_cast<int>(rank), values[0]);
+  TORCH_CHECK(static_cast<int64_t>(values.size()) == rank, "expected one value or ", rank, " values, but got ", values);
+  return dims_of(values);
+}
+
+Scalar scalar_of(const at::Scalar& number) {
+  if (number.isFloatingPoint()) return number.toDouble();
+  if (number.isComplex()) return std::complex<double>(number.toComplexDouble());
+  if (number.type() == at::kUInt64) return Scalar::from_unsigned(number.toUInt64());
+  return number.toLong();
+}
+
+Scalar host_number(const Tensor& tensor) {
+  if (!tensor.is_neg()) {  // the common cases, without the dispatcher
+    if (tensor.scalar_type() == at::kDouble) return first_element<double>(tensor);
+    if (tensor.scalar_type() == at::kLong) return first_element<int64_t>(tensor);
+  }
+  return scalar_of(tensor.item());
+}
+
+Stream& stream_of(const Tensor& tensor) {
+  require_gpu(tensor.device());
+  return current_stream(tensor.device().index());
+}
+
+View raw_view_of(const Tensor& tensor, Dtype dtype) {
+  require_gpu(tensor.device());
+  const auto start = reinterpret_cast<Address>(tensor.storage().data());
+  View view{start + tensor.storage_offset() * size_of(dtype), dtype, dims_of(tensor.sizes()), dims_of(tensor.strides())};
+  const int64_t span = view.span();
+  TORCH_CHECK(span == 0 || (tensor.storage_offset() + span) * size_of(dtype) <= static_cast<int64_t>(tensor.storage().nbytes()),
+              "a tensor of shape ", tensor.sizes(), " reaches past its storage of ", tensor.storage().nbytes(), " bytes");
+  return view;
+}
+
+View view_of(const Tensor& tensor) {
+  TORCH_INTERNAL_ASSERT(!tensor.is_conj() && !tensor.is_neg(), "the operator must resolve conjugate and negative views");
+  return raw_view_of(tensor, dtype_of(tensor));
+}
+
+std::optional<View> optional_view_of(const Tensor& tensor) {
+  if (!tensor.defined()) return std::nullopt;
+  return view_of(tensor);
+}
+
+Tensor new_tensor(c10::IntArrayRef sizes, const c10::TensorOptions& options, c10::IntArrayRef strides) {
+  const c10::Device device = options.device();
+  require_gpu(device);
+  TORCH_CHECK(!options.pinned_memory(), "Only dense CPU tensors can be pinned");
+  const c10::ScalarType type = options.dtype().toScalarType();
+  c10::OptionalDeviceGuard guard;
+  if (device.has_index() && device.index() != current_device()) guard.reset_device(device);
+  if (type == at::kDouble || type == at::kComplexDouble) device_at(current_device()).require_support(dtype_of(type));
+  constexpr c10::DispatchKeySet keys(c10::DispatchKey::PrivateUse1);
+  if (strides.empty()) return at::detail::empty_generic(sizes, gpu_allocator(), keys, type, options.memory_format_opt());
+  return at::detail::empty_strided_generic(sizes, strides, gpu_allocator(), keys, type);
+}
+
+}  // namespace rekindle::adapter
