@@ -21,17 +21,17 @@ constexpr std::array<Tile, 13> tiles{{
     {64, 64, 16, 4, 4, 2, 0.52},
     {32, 128, 16, 4, 8, 3, 0.52},
     {32, 32, 16, 4, 4, 8, 0.35},
-    {32, 64, 16, 8, 8, 1, 0.10},
+    {32, 32, 16, 32, 32, 1, 0.10},
 }};
 
-// A CPU runs a group's threads one after another, so it wants few of them with much work each.
+// A CPU runs a group's threads one after another, so it gets groups of one thread, which need no barriers.
 constexpr int processor_tile = tiles.size() - 1;
 constexpr int most_candidates = 5;
 
 bool fits(const Tile& tile, const driver::Capabilities& can, Dtype compute) {
   const int64_t bytes = size_of(computed_as(compute));
   const int64_t local_bytes = int64_t{2} * tile.depth * (tile.rows + tile.columns + 8) * bytes;
-  const bool fits_registers = bytes == 4 || tile.thread_rows * tile.thread_columns * bytes <= 256;
+  const bool fits_registers = bytes == 4 || tile.group_size() == 1 || tile.thread_rows * tile.thread_columns * bytes <= 256;
   return tile.group_size() <= can.max_group_size && local_bytes <= can.local_memory && fits_registers;
 }
 

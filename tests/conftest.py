@@ -1,0 +1,26 @@
+import os
+
+os.environ["REKINDLE_FALLBACK"] = "error"  # a test must never pass by running on the CPU
+os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")  # or PoCL compiles every kernel twice
+
+import hypothesis
+import pytest
+import torch
+
+import rekindle  # noqa: F401
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+hypothesis.settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--dtypes", help="OpInfo dtypes to run in full, such as float32,int64, or 'all'")
+    parser.addoption("--opinfo-results", help="a folder that gets the outcome of each OpInfo entry")
+
+
+@pytest.fixture(autouse=True)
+def seeded_and_drained():
+    torch.manual_seed(0)
+    yield
+    torch.gpu.synchronize()  # a kernel's fault belongs to the test that launched it

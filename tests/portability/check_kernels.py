@@ -1,0 +1,98 @@
+"""Compiles dumped kernels for the oldest targets: NVRTC 10.1 for compute_35, and Metal 2.0 through clang.
+
+Run the tests with REKINDLE_DUMP_DIR set, then give this script that folder.
+"""
+
+import argparse
+import ctypes
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+
+HERE = Path(__file__).parent
+SOURCES = HERE.parents[1] / "src"
+METAL_SLOTS = 31
+
+
+@cache
+def expanded(path):
+    return re.sub(r'^#include "(.*)"', lambda match: expanded(match[1]), (SOURCES / path).read_text(), flags=re.M)
+
+
+def with_prelude(driver, text, *, fp64, subgroup):
+    device = f"#define HAS_FP64 {int(fp64)}\n#define SUBGROUP_WIDTH {subgroup}\n#define IS_CPU 0\n"
+    return device + expanded(f"driver/{driver}/prelude.kernel") + text
+
+
+@cache
+def nvrtc(path):
+    library = ctypes.CDLL(str(path))
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    library.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
+    assert (major.value, minor.value) == (10, 1), f"{path} is not NVRTC 10.1"
+    return library
+
+
+def cuda_errors(text, nvrtc_path):
+    library, program, size = nvrtc(nvrtc_path), ctypes.c_void_p(), ctypes.c_size_t()
+    source = with_prelude("cuda", text, fp64=True, subgroup=32).encode()
+    assert library.nvrtcCreateProgram(ctypes.byref(program), source, b"kernel", 0, None, None) == 0
+    options = (ctypes.c_char_p * 3)(b"-arch=compute_35", b"-std=c++14", b"-w")
+    status = library.nvrtcCompileProgram(program, len(options), options)
+    library.nvrtcGetProgramLogSize(program, ctypes.byref(size))
+    log = ctypes.create_string_buffer(size.value)
+    library.nvrtcGetProgramLog(program, log)
+    library.nvrtcDestroyProgram(ctypes.byref(program))
+    return f"NVRTC error {status}: {log.value.decode()}" if status else ""
+
+
+def metal_errors(text):
+    if re.search(r"^#define (\w+_is_double|WIDE_INDEX) 1$", text, re.M):
+        return ""  # the runtime refuses these on such a device
+    if 2 * re.search(r"^#define BUFFERS.*", text, re.M)[0].count("BUFFER(") + 1 > METAL_SLOTS:
+        return f"Metal: the kernel needs more than {METAL_SLOTS} buffer slots"
+    command = ["clang", "-x", "clcpp", "-cl-std=clc++", "-cl-no-stdinc", "-cl-single-precision-constant"]
+    command += ["-target", "spir", "-fsyntax-only", "-w", "-ferror-limit=3", "-I", str(HERE / "metal"), "-"]
+    source = with_prelude("metal", text, fp64=False, subgroup=0)
+    done = subprocess.run(command, input=source, capture_output=True, text=True)
+    return f"Metal: {done.stderr}" if done.returncode else ""
+
+
+def errors(path, nvrtc_path):
+    text = path.read_text()
+    return cuda_errors(text, nvrtc_path) + metal_errors(text)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--nvrtc", type=Path, required=True, help="libnvrtc.so.10.1, with its builtins beside it")
+    arguments = parser.parse_args()
+    folder = str(arguments.nvrtc.resolve().parent)
+    if os.environ.get("LD_LIBRARY_PATH") != folder:  # NVRTC 10.1 finds its builtins no other way
+        os.execve(sys.executable, [sys.executable, *sys.argv], {**os.environ, "LD_LIBRARY_PATH": folder})
+
+    kernels = sorted(arguments.folder.glob("*.kernel"))
+    if not kernels:
+        sys.exit(f"{arguments.folder} holds no kernels")
+    # Each check must be able to fail.
+    assert cuda_errors(kernels[0].read_text() + "\nint broken = get_global_id(0);", arguments.nvrtc)
+    for forbidden in ("long", "double"):
+        assert metal_errors(f"#define BUFFERS\n{forbidden} wide();")
+    assert not metal_errors("#define BUFFERS\nfloat narrow();")
+
+    with ProcessPoolExecutor() as pool:
+        reports = list(pool.map(partial(errors, nvrtc_path=arguments.nvrtc), kernels, chunksize=4))
+    failed = [(path, report) for path, report in zip(kernels, reports, strict=True) if report]
+    for path, report in failed[:8]:
+        print(f"{path}\n{report[:1500]}")
+    print(f"portability: {len(kernels) - len(failed)} passed, {len(failed)} failed")
+    sys.exit(bool(failed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+"""What the tests share: comparing with the CPU, and running a script in a process of its own."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+import torch
+from torch.utils import _pytree as pytree
+
+ROOT = Path(__file__).parents[2]
+
+# Devices sum in another order than the CPU, so a result may differ by several roundings of its dtype.
+TOLERANCES = {
+    torch.float16: 1e-2,
+    torch.complex32: 1e-2,
+    torch.bfloat16: 5e-2,
+    torch.float32: 1e-4,
+    torch.complex64: 1e-4,
+    torch.float64: 1e-9,
+    torch.complex128: 1e-9,
+}
+
+
+def to_gpu(tensor):
+    """A copy with the same strides, offset and lazy bits, where `.to()` would close the gaps."""
+    source = tensor.detach()
+    count = source.untyped_storage().nbytes() // source.element_size()
+    whole = torch.empty(0, dtype=source.dtype).set_(source.untyped_storage(), 0, (count,)).to("gpu")
+    moved = whole.as_strided(source.shape, source.stride(), source.storage_offset())
+    moved = moved.conj() if source.is_conj() else moved
+    moved = moved._neg_view() if source.is_neg() else moved
+    return moved.detach().requires_grad_(tensor.requires_grad)
+
+
+def assert_same(actual, expected):
+    """Compares nests of device results with the CPU's. Integers must be equal."""
+    got, wanted = pytree.tree_leaves(actual), pytree.tree_leaves(expected)
+    assert len(got) == len(wanted)
+    for ours, theirs in zip(got, wanted, strict=True):
+        if isinstance(theirs, torch.Tensor):
+            tolerance = TOLERANCES.get(theirs.dtype, 0)
+            torch.testing.assert_close(ours.cpu(), theirs, rtol=tolerance, atol=tolerance, equal_nan=True)
+        elif isinstance(theirs, float | complex):
+            assert ours == pytest.approx(theirs, rel=1e-4, abs=1e-4, nan_ok=True)
+        else:
+            assert ours == theirs
+
+
+def tensors_in(nest):
+    return [leaf for leaf in pytree.tree_leaves(nest) if isinstance(leaf, torch.Tensor)]
+
+
+def gradients(outputs, inputs):
+    """The inputs' gradients under seeded output gradients, or nothing if no output has one."""
+    outputs = [output for output in tensors_in(outputs) if output.requires_grad]
+    inputs = [tensor for tensor in tensors_in(inputs) if tensor.requires_grad]
+    if not outputs or not inputs:
+        return []
+    generator = torch.Generator().manual_seed(1)
+    seeds = [torch.randn(out.shape, generator=generator, dtype=out.dtype).to(out.device) for out in outputs]
+    return list(torch.autograd.grad(outputs, inputs, seeds, allow_unused=True))
+
+
+def check(function, *inputs):
+    """Runs a function on both devices, and compares its results, their gradients and its inputs after it."""
+    moved = pytree.tree_map_only(torch.Tensor, to_gpu, inputs)
+    actual, expected = function(*moved), function(*inputs)
+    assert all(tensor.is_gpu for tensor in tensors_in(actual))
+    assert_same(actual, expected)
+    assert_same(moved, inputs)
+    assert_same(gradients(actual, moved), gradients(expected, inputs))
+
+
+def sample(*shape, dtype=torch.float32):
+    if dtype.is_floating_point or dtype.is_complex:
+        return torch.randn(shape, dtype=torch.complex64 if dtype == torch.complex32 else dtype).to(dtype)
+    return torch.randint(2 if dtype == torch.bool else 9, shape).to(dtype)
+
+
+def scattered(tensor):
+    """The same values in a view that is transposed, has gaps and starts at an odd offset."""
+    order = list(reversed(range(tensor.dim())))
+    base = tensor.new_zeros([2 * size + 1 for size in reversed(tensor.shape)] + [3])
+    view = base[(*[slice(1, None, 2)] * tensor.dim(), 1)].permute(order)
+    return view.copy_(tensor.detach()).requires_grad_(tensor.requires_grad)
+
+
+def run_python(*arguments, check=True, **variables):
+    """Runs Python with extra environment variables. A value of None unsets one."""
+    environment = {name: str(value) for name, value in {**os.environ, **variables}.items() if value is not None}
+    done = subprocess.run([sys.executable, *map(str, arguments)], env=environment, capture_output=True, text=True, timeout=1500)
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def run_script(source, **options):
+    return run_python("-c", "import torch, rekindle\n" + textwrap.dedent(source), **options)
