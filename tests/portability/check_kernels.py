@@ -16,6 +16,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 SOURCES = HERE.parents[1] / "src"
 METAL_SLOTS = 31
+BARE_POINTER = re.compile(r"(?:[(,;{]|^)[ \t]*(?:const )?[A-Za-z_]\w*\*(?: const)? \w+ *[,)=;]", re.M)
 
 
 @cache
@@ -55,8 +56,10 @@ def metal_errors(text):
         return ""  # the runtime refuses these on such a device
     if 2 * re.search(r"^#define BUFFERS.*", text, re.M)[0].count("BUFFER(") + 1 > METAL_SLOTS:
         return f"Metal: the kernel needs more than {METAL_SLOTS} buffer slots"
-    command = ["clang", "-x", "clcpp", "-cl-std=clc++", "-cl-no-stdinc", "-cl-single-precision-constant"]
-    command += ["-target", "spir", "-fsyntax-only", "-w", "-ferror-limit=3", "-I", str(HERE / "metal"), "-"]
+    command = ["clang", "-x", "c++", "-std=c++14", "-nostdinc", "-target", "arm64-apple-macos", "-fsyntax-only"]
+    command += ["-Wno-everything", "-Werror=double-promotion", "-ferror-limit=3", "-I", str(HERE / "metal"), "-"]
+    if pointer := BARE_POINTER.search(text):
+        return f"Metal: a pointer needs GLOBAL, LOCAL or THREAD: {pointer[0]}"
     source = with_prelude("metal", text, fp64=False, subgroup=0)
     done = subprocess.run(command, input=source, capture_output=True, text=True)
     return f"Metal: {done.stderr}" if done.returncode else ""
@@ -83,7 +86,8 @@ def main():
     assert cuda_errors(kernels[0].read_text() + "\nint broken = get_global_id(0);", arguments.nvrtc)
     for forbidden in ("long", "double"):
         assert metal_errors(f"#define BUFFERS\n{forbidden} wide();")
-    assert not metal_errors("#define BUFFERS\nfloat narrow();")
+    assert metal_errors("#define BUFFERS\nvoid fill(float* values);")
+    assert not metal_errors("#define BUFFERS\nvoid fill(THREAD float* values);")
 
     with ProcessPoolExecutor() as pool:
         reports = list(pool.map(partial(errors, nvrtc_path=arguments.nvrtc), kernels, chunksize=4))
