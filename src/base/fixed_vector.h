@@ -16,7 +16,7 @@ class FixedVector {
   static_assert(std::is_trivially_destructible_v<T>);
 
  public:
-  FixedVector() {}  // NOLINT(modernize-use-equals-default): `= default` would zero the storage
+  FixedVector() {}  // `= default` would zero the storage
   FixedVector(std::initializer_list<T> items) { append(items.begin(), items.end()); }
   FixedVector(const T* first, const T* last) { append(first, last); }
   FixedVector(const FixedVector& other) { append(other.begin(), other.end()); }

@@ -17,6 +17,7 @@ struct Settings {
   bool fallback_is_error = false;
   bool vendor = true;
   bool tune = true;
+  bool exact_buffers = false;
 };
 
 // Raises on an unknown value, and lists the valid ones.

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/integers.h"
+#include "base/settings.h"
 
 namespace rekindle {
 namespace {
@@ -36,12 +37,15 @@ Address Allocator::allocate(int64_t bytes, driver::Queue& queue) {
   const std::lock_guard lock(mutex_);
   if (bytes < 0 || bytes > std::min(limit_, max_buffer_bytes_)) fail_allocation(bytes);
   collect_retired(false);
+  // Memory checkers see only the bounds of the driver's buffers, so for them each block is one of its own.
+  const bool exact = settings().exact_buffers;
+  if (exact) release_free_segments();
   Block wanted;
-  wanted.bytes = round_up(bytes, alignment);
+  wanted.bytes = exact ? round_up(bytes, 4) : round_up(bytes, alignment);
   Pool& pool = pools_[{&queue, wanted.bytes <= largest_small_block}];
   const auto take = [&]() -> Block* {
     const auto best = pool.lower_bound(&wanted);
-    if (best == pool.end()) return add_segment(wanted.bytes, preferred_segment(wanted.bytes), pool, queue);
+    if (best == pool.end()) return add_segment(wanted.bytes, exact ? 0 : preferred_segment(wanted.bytes), pool, queue);
     return pool.extract(best).value();
   };
   Block* block = take();

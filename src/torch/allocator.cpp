@@ -27,7 +27,6 @@ struct GpuAllocator final : c10::DeviceAllocator {
   c10::DataPtr allocate(size_t bytes) override {
     Stream& stream = current_stream(-1);
     Device& device = stream.device();
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): a device address, which the host never follows
     auto* pointer = reinterpret_cast<void*>(device.allocator().allocate(static_cast<int64_t>(bytes), stream.queue()));
     return {pointer, pointer, release, c10::Device(gpu_type, static_cast<c10::DeviceIndex>(device.index()))};
   }

@@ -44,7 +44,6 @@ py::dict read_counters() {
                   "fallbacks"_a = counters.fallbacks.load());
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature
 void translate(std::exception_ptr thrown) {
   try {
     std::rethrow_exception(thrown);

@@ -37,6 +37,8 @@ def pytest_generate_tests(metafunc):
     in_full = DTYPES if chosen == "all" else (chosen or "float32").split(",")
     cases = {}
     for op in op_db:
+        if op.name.startswith("jiterator"):  # torch.cuda's own compiler, which no other device has
+            continue
         for name in DTYPES:
             case = f"{op.full_name}-{name}"
             sampled = not chosen and zlib.crc32(case.encode()) % ONE_IN == 0
@@ -45,17 +47,26 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize(("op", "dtype"), cases.values(), ids=cases)
 
 
-def on_device(op, sample):
-    def move(leaf):
-        if isinstance(leaf, torch.Tensor):
-            if leaf.layout != torch.strided:
-                raise NotImplementedError("the samples are sparse")
-            return to_gpu(leaf)
-        return "gpu" if isinstance(leaf, str | torch.device) and str(leaf) == "cpu" else leaf
+def placed(sample, device):
+    """The sample with its device arguments replaced. Where torch.cuda has a GPU, some of them name that."""
+    return pytree.tree_map_only((str, torch.device), lambda leaf: device if str(leaf).startswith(("cpu", "cuda")) else leaf, sample)
 
+
+def on_device(op, sample):
+    if any(tensor.layout != torch.strided for tensor in tensors_in(sample)):
+        raise NotImplementedError("the samples are sparse")
     if op.name in HOST_ARGUMENTS:
-        return move(sample[0]), *sample[1:]
-    return pytree.tree_map(move, sample)
+        return to_gpu(sample[0]), *sample[1:]
+    return pytree.tree_map_only(torch.Tensor, to_gpu, placed(sample, "gpu"))
+
+
+def on_both(run, moved, sample):
+    """Both results, or None where the CPU refuses the arguments: then there is nothing to compare with."""
+    try:
+        expected = run(*sample)
+    except (RuntimeError, TypeError):
+        return None
+    return run(*moved), expected
 
 
 def compare(op, actual, expected, options):
@@ -68,49 +79,52 @@ def compare(op, actual, expected, options):
 
 
 def check_forms(op, sample, moved, expected):
-    def fresh(nest):
-        return pytree.tree_map_only(torch.Tensor, lambda tensor: tensor.detach().clone(), nest)
+    sample, moved = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, (sample, moved))
 
-    first, rest, options = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, moved)
-    results = tensors_in(expected)
-    if op.supports_out and results and len(results) == len(pytree.tree_leaves(expected)):
-        outs = [torch.empty(0, dtype=result.dtype, device="gpu") for result in results]
-        op(first, *rest, **options, out=outs[0] if isinstance(expected, torch.Tensor) else tuple(outs))
-        compare(op, outs[0] if isinstance(expected, torch.Tensor) else tuple(outs), expected, options)
-    fits = isinstance(first, torch.Tensor) and isinstance(expected, torch.Tensor)
-    if op.inplace_variant and fits and (first.shape, first.dtype) == (expected.shape, expected.dtype):
-        wanted, their_rest, their_options = fresh(sample)
-        try:
-            op.inplace_variant(wanted, *their_rest, **their_options)
-        except (RuntimeError, TypeError):
-            return  # the CPU has no in-place form for these arguments
-        changed = fresh(first)
+    def into_out(first, rest, options):
+        device = options.get("device") or next((t.device for t in tensors_in((first, rest))), "cpu")
+        outs = tuple(torch.empty(0, dtype=result.dtype, device=device) for result in tensors_in(expected))
+        out = outs[0] if isinstance(expected, torch.Tensor) else outs
+        op(first, *rest, **options, out=out)
+        return out
+
+    def in_place(first, rest, options):
+        changed = pytree.tree_map_only(torch.Tensor, torch.clone, first)
         op.inplace_variant(changed, *rest, **options)
-        compare(op, changed, wanted, options)
+        return changed
+
+    for form, exists in ((into_out, op.supports_out), (in_place, op.inplace_variant)):
+        if exists and (results := on_both(form, moved, sample)):
+            compare(op, *results, sample[2])
 
 
 def check_sample(op, given, with_forms):
-    sample = given.input, given.args, given.kwargs
+    """Returns whether the CPU took the sample."""
+    sample = placed((given.input, given.args, given.kwargs), "cpu")
+    sample = pytree.tree_map_only(torch.Tensor, torch.Tensor.cpu, sample)
     moved = on_device(op, sample)
-    actual = op(moved[0], *moved[1], **moved[2])
-    expected = op(given.input, *given.args, **given.kwargs)
+    results = on_both(lambda first, rest, options: op(first, *rest, **options), moved, sample)
+    if results is None:
+        return False
+    actual, expected = results
     compare(op, actual, expected, given.kwargs)
     compare(op, gradients(actual, moved), gradients(expected, sample), given.kwargs)
     if with_forms:
         check_forms(op, sample, moved, expected)
+    return True
 
 
 def check_entry(op, dtype):
     differentiable = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
     samples = op.sample_inputs("cpu", dtype, requires_grad=differentiable, set_seed=False)
+    compared = 0
     for number, given in enumerate(samples):
-        try:
-            check_sample(op, given, number < FORM_SAMPLES)
-            if "as_strided" not in op.name:  # whose result depends on the layout
-                check_sample(op, given.noncontiguous(), False)
-        except Exception as error:
-            error.add_note(f"sample {number}: {given.summary()}") if hasattr(error, "add_note") else None
-            raise
+        if op.name.endswith("multi_head_attention_forward") and given.args[9] > 0:
+            continue  # dropout, passed by position
+        compared += check_sample(op, given, number < FORM_SAMPLES)
+        if "as_strided" not in op.name:  # whose result depends on the layout
+            check_sample(op, given.noncontiguous(), False)
+    assert compared, "the CPU took none of the samples"
     torch.gpu.synchronize()
 
 

@@ -25,7 +25,8 @@ def expanded(path):
 
 
 def with_prelude(driver, text, *, fp64, subgroup):
-    device = f"#define HAS_FP64 {int(fp64)}\n#define SUBGROUP_WIDTH {subgroup}\n#define IS_CPU 0\n"
+    is_cpu = "#define GROUP_SIZE 1\n" in text  # a GPU never gets one, and unrolling it takes NVRTC a minute
+    device = f"#define HAS_FP64 {int(fp64)}\n#define SUBGROUP_WIDTH {subgroup}\n#define IS_CPU {int(is_cpu)}\n"
     return device + expanded(f"driver/{driver}/prelude.kernel") + text
 
 

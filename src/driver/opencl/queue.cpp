@@ -70,7 +70,7 @@ class OpenClQueue final : public Queue {
     REKINDLE_OPENCL_CALL(clSetKernelArg, handle, 2 * arguments.buffer_count, arguments.parameter_bytes, arguments.parameters);
     const std::array<size_t, 3> local{ours.group_size, 1, 1};
     const std::array<size_t, 3> global{grid.x * ours.group_size, static_cast<size_t>(grid.y), static_cast<size_t>(grid.z)};
-    REKINDLE_OPENCL_CALL(clEnqueueNDRangeKernel, queue_.get(), handle, 3, nullptr, global.data(), local.data(), 0, nullptr, nullptr);
+    REKINDLE_OPENCL_CALL(clEnqueueNDRangeKernel, queue_.get(), handle, grid.z > 1 ? 3 : grid.y > 1 ? 2 : 1, nullptr, global.data(), local.data(), 0, nullptr, nullptr);
   }
 
   std::shared_ptr<Event> record(bool timed) override {

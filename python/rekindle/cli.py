@@ -1,0 +1,16 @@
+"""The ``rekindle`` command."""
+
+from __future__ import annotations
+
+import argparse
+
+from . import __version__, doctor
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="rekindle", description="A PyTorch backend for the GPUs that PyTorch dropped.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    checkup = commands.add_parser("doctor", help="list drivers and devices, test them, and say how to mend what is missing")
+    checkup.add_argument("--json", action="store_true", help="print a report for programs")
+    return doctor.main(as_json=parser.parse_args().json)

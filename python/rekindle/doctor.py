@@ -1,0 +1,94 @@
+"""``rekindle doctor``: what was found, whether it works, and how to mend what is missing."""
+
+from __future__ import annotations
+
+import json
+import os
+import platform
+import subprocess
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from . import _C, __version__, gpu
+
+_FEATURES = ("fp64", "fp16", "int64", "float_atomics", "matrix_units")
+_SELF_TEST_SECONDS = 300
+
+
+def _add_self_tests(driver: dict[str, Any]) -> None:
+    """In a process of its own, because a process uses one driver, and a broken driver may crash or hang."""
+    command = [sys.executable, "-m", "rekindle._self_test"]
+    environment = {**os.environ, "REKINDLE_DRIVER": driver["name"], "REKINDLE_FALLBACK": "error"}
+    try:
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True, timeout=_SELF_TEST_SECONDS)
+        results, otherwise = json.loads(done.stdout.splitlines()[-1]), "not run: a CPU device is unused beside a GPU"
+    except subprocess.SubprocessError as error:
+        results, otherwise = [], f"FAILED: {error} {getattr(error, 'stderr', None) or ''}".strip()
+    for device in driver["devices"]:
+        tested = results and results[0]["name"] == device["name"]
+        device.update(results.pop(0) if tested else {"self_test": otherwise})
+
+
+def examine() -> dict[str, Any]:
+    drivers = _C.probe_drivers()
+    for driver in drivers:
+        if driver["devices"]:
+            _add_self_tests(driver)
+    in_use = gpu.get_device_properties().driver if gpu.is_available() else None
+    devices = [device for driver in drivers if driver["name"] == in_use for device in driver["devices"]]
+    return {
+        "rekindle": __version__,
+        "torch": torch.__version__,
+        "python": platform.python_version(),
+        "platform": platform.platform(),
+        "variables": {name: value for name, value in os.environ.items() if name.startswith("REKINDLE_")},
+        "drivers": drivers,
+        "driver_in_use": in_use,
+        "ready": bool(devices) and not any(device["self_test"].startswith("FAILED") for device in devices),
+    }
+
+
+def _device_lines(device: dict[str, Any]) -> Iterator[str]:
+    def gibibytes(key: str) -> str:
+        return f"{device[key] / 2**30:.1f} GiB" if key in device else "unknown"
+
+    yield f"  {device['name']}{' (a CPU)' if device['is_cpu'] else ''}"
+    yield f"    compiler   {device['toolchain']}"
+    yield f"    memory     {gibibytes('free_memory')} free of {gibibytes('total_memory')}, largest buffer {gibibytes('max_buffer_bytes')}"
+    yield f"    has        {', '.join(name for name in _FEATURES if device[name]) or 'nothing optional'}"
+    yield f"    lacks      {', '.join(name for name in _FEATURES if not device[name]) or 'nothing'}"
+    yield (
+        f"    limits     {device['multi_processor_count']} compute units, work groups of {device['max_group_size']}, "
+        f"{device['local_memory'] // 1024} KiB of local memory, subgroup width {device['subgroup_width'] or 'unknown'}"
+    )
+    yield f"    self-test  {device['self_test']}"
+
+
+def _lines(report: dict[str, Any]) -> Iterator[str]:
+    yield f"Rekindle {report['rekindle']}, torch {report['torch']}, Python {report['python']}, {report['platform']}"
+    yield from (f"{name}={value}" for name, value in report["variables"].items())
+    for driver in report["drivers"]:
+        yield f"\n{driver['name']}: {', '.join(dict.fromkeys(driver['libraries'])) or 'not found'}"
+        for device in driver["devices"]:
+            yield from _device_lines(device)
+        if driver["problem"]:
+            yield f"  problem   {driver['problem']}"
+            yield from (f"  searched  {place}" for place in driver["searched"])
+            yield f"  to mend   {driver['remedy']}"
+    if report["ready"]:
+        yield f'\nReady: "gpu" uses the {report["driver_in_use"]} driver.'
+    else:
+        yield "\nNot ready: " + ("a self-test failed." if report["driver_in_use"] else "no usable device.")
+
+
+def main(as_json: bool = False) -> int:
+    try:
+        report = examine()
+    except ValueError as error:  # a REKINDLE_* variable
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    print(json.dumps(report, indent=2) if as_json else "\n".join(_lines(report)))
+    return 0 if report["ready"] else 1

@@ -1,0 +1,43 @@
+#include "runtime/tuner.h"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "runtime/device.h"
+
+namespace rekindle {
+namespace {
+
+constexpr const char* kernel_file = "ops/pointwise/pointwise.kernel";
+
+struct TunerTest : testing::Test {
+  // New in each run, so that the cache on disk does not know it.
+  Key shape_class = Key().add(std::random_device{}()).add(std::random_device{}());
+  Stream& stream = device_at(0).stream();
+  int plans = 0;
+
+  // Only `working` compiles, so timing cannot decide the outcome.
+  int choose(Tuner& tuner, int working) {
+    return tuner.choose(stream, kernel_file, shape_class, {4, 5, 6}, [&] {
+      ++plans;
+      return Trial{[=](int candidate) { require(candidate == working, "does not fit"); }, [](int) {}};
+    });
+  }
+};
+
+TEST_F(TunerTest, SkipsWhatDoesNotFitAndRemembersTheWinnerOnDisk) {
+  Tuner first(stream.device().info()), later(stream.device().info());
+  EXPECT_EQ(choose(first, 6), 6);
+  EXPECT_EQ(choose(first, 5), 6);
+  EXPECT_EQ(choose(later, 5), 6);
+  EXPECT_EQ(plans, 1);
+}
+
+TEST_F(TunerTest, UsesTheDefaultWhenNothingCanBeTimed) {
+  Tuner tuner(stream.device().info());
+  EXPECT_EQ(choose(tuner, -1), 4);
+}
+
+}  // namespace
+}  // namespace rekindle

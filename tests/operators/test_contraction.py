@@ -1,0 +1,65 @@
+"""The GEMM engine: every tile that the tuner can pick, and the shapes that OpInfo's small samples miss."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+import rekindle
+from support import check, sample, scattered
+
+
+@pytest.fixture(params=range(rekindle._C.tile_count()))
+def tile(request):
+    rekindle._C.force_candidate(request.param)
+    yield request.param
+    rekindle._C.force_candidate(-1)
+
+
+def parameter(*shape, scale=1.0, **options):
+    return (sample(*shape, **options) * scale).requires_grad_()
+
+
+def test_each_tile_multiplies_aligned_and_odd_matrices(tile):
+    for m, n, k in [(260, 264, 72), (259, 131, 37), (8, 12, 1100)]:
+        check(torch.addmm, sample(n), sample(m, k), sample(k, n) / k**0.5)
+
+
+def test_each_tile_runs_the_passes_of_a_convolution(tile):
+    # A CPU device needs seconds for each kernel, so there each tile runs a different part.
+    everything = not torch.gpu.get_device_properties().is_cpu
+    for number, layout in enumerate([torch.contiguous_format, torch.channels_last]):
+        x, weight = (t.contiguous(memory_format=layout) for t in (sample(3, 8, 11, 9), sample(20, 8, 3, 3) / 8))
+        if everything or number == tile % 2:
+            weight.requires_grad_(everything or tile % 6 < 2)
+            check(lambda x, weight: F.conv2d(x, weight, padding=1), x.requires_grad_(everything), weight)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"stride": 2, "padding": 3}, {"stride": (3, 2), "dilation": (2, 2), "padding": 1}, {"stride": 4, "groups": 2}],
+    ids=str,
+)
+def test_strided_convolutions_and_their_transposes(options):
+    groups = options.get("groups", 1)
+    x, weight = scattered(parameter(2, 6, 14, 13)), parameter(4, 6 // groups, 3, 2, scale=0.2)
+    check(lambda *tensors: F.conv2d(*tensors, **options), x, weight, parameter(4))
+    check(lambda *tensors: F.conv_transpose2d(*tensors, **options, output_padding=1), parameter(2, 4, 5, 6), weight, parameter(6))
+
+
+def test_channels_last_stays_channels_last():
+    x = sample(2, 4, 6, 6).contiguous(memory_format=torch.channels_last).gpu()
+    assert F.conv2d(x, sample(8, 4, 3, 3).gpu()).is_contiguous(memory_format=torch.channels_last)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.int64, torch.complex64], ids=str)
+def test_other_dtypes_with_a_split_depth(dtype):
+    check(torch.bmm, sample(1, 5, 700, dtype=dtype), sample(1, 700, 3, dtype=dtype))
+
+
+def test_a_zero_factor_hides_nan_and_an_empty_depth_gives_the_addend():
+    check(lambda bias, a: torch.addmm(bias, a, a, beta=0), torch.full((4, 4), float("nan")), sample(4, 4))
+    check(F.linear, parameter(6, 0), parameter(2, 0), parameter(2))
+
+
+def test_tuning_leaves_an_accumulated_output_alone():
+    check(lambda out, a: out.addmm_(a, a), sample(400, 400), sample(400, 400) / 20)

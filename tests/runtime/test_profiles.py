@@ -1,0 +1,30 @@
+import pytest
+
+from support import ROOT, run_script
+
+
+@pytest.mark.parametrize(("profile", "group", "local", "fp64"), [("kepler", 1024, 48, True), ("apple-opencl", 256, 32, False), ("metal2", 256, 32, False)])
+def test_a_training_step_matches_the_cpu_within_an_old_devices_limits(profile, group, local, fp64):
+    run_script(
+        f"""
+        import copy, sys, pytest
+        sys.path += [{str(ROOT / "examples")!r}, {str(ROOT / "tests")!r}]
+        import mnist, support
+
+        device = torch.gpu.get_device_properties()
+        assert device.max_group_size <= {group} and device.local_memory <= {local} * 1024 and device.fp64 == {fp64}
+        if not device.fp64:
+            with pytest.raises(NotImplementedError, match="float64"):
+                torch.ones(1, dtype=torch.float64).gpu()
+
+        def step(model, images, labels):
+            optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9, weight_decay=0.1)
+            return mnist.train_step(model, optimizer, images, labels), list(model.parameters())
+
+        torch.manual_seed(0)
+        model, images, labels = mnist.network().eval(), torch.randint(256, (8, 28, 28), dtype=torch.uint8), torch.arange(8)
+        support.assert_same(step(copy.deepcopy(model).gpu(), images.gpu(), labels.gpu()), step(model, images, labels))
+        assert 0 < step(model.train().gpu(), images.gpu(), labels.gpu())[0] < 10  # with dropout
+        """,
+        REKINDLE_PROFILE=profile,
+    )

@@ -1,0 +1,47 @@
+import pytest
+import torch
+
+from support import assert_same, sample
+
+
+def test_a_stream_waits_for_another():
+    x, side = sample(300, 300).gpu(), torch.gpu.Stream()
+    side.wait_stream(torch.gpu.current_stream())
+    with torch.gpu.stream(side):
+        assert torch.gpu.current_stream() == side != torch.gpu.default_stream()
+        product = x @ x
+        x.record_stream(side)
+    assert torch.gpu.current_stream() == torch.gpu.default_stream()
+    torch.gpu.current_stream().wait_stream(side)
+    assert_same(product + 1, x.cpu() @ x.cpu() + 1)
+    side.synchronize()
+    assert side.query()
+
+
+def test_timed_events_are_in_order_and_others_refuse_to_time():
+    start, end, untimed = torch.gpu.Event(enable_timing=True), torch.gpu.Event(enable_timing=True), torch.gpu.Event()
+    start.record()
+    (torch.ones(1 << 20, device="gpu") + 1).cpu()
+    end.record()
+    untimed.record()
+    untimed.synchronize()
+    assert end.query()
+    assert start.elapsed_time(end) > 0
+    with pytest.raises((RuntimeError, ValueError), match="enable_timing"):
+        start.elapsed_time(untimed)
+
+
+@pytest.mark.parametrize("pinned", [False, True])
+def test_a_non_blocking_upload_outlives_its_source(pinned):
+    uploads = []
+    for value in range(40):
+        uploads.append(torch.full((2048,), float(value), pin_memory=pinned).to("gpu", non_blocking=True))
+        torch.full((2048,), -1.0, pin_memory=pinned)
+    assert_same(uploads, [torch.full((2048,), float(value)) for value in range(40)])
+
+
+def test_a_non_blocking_download_is_complete_after_a_wait():
+    x = sample(1000)
+    back = x.gpu().to("cpu", non_blocking=True)
+    torch.gpu.synchronize()
+    assert back.is_pinned() and torch.equal(back, x)

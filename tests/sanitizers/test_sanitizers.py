@@ -1,0 +1,52 @@
+"""The kernels under memory and race checkers. REKINDLE_EXACT_BUFFERS lets those see each tensor's bounds."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from support import run_python
+
+WORKLOAD = Path(__file__).with_name("workload.py")
+PARTS = ["pointwise", "reductions", "pooling", "contractions"]
+OCLGRIND = next(Path("/usr/lib").glob("**/liboclgrind-rt-icd.so"), None) if shutil.which("oclgrind") else None
+
+
+def oclgrind_report(part, folder):
+    if not OCLGRIND:
+        pytest.skip("Oclgrind is not installed")
+    (folder / "oclgrind.icd").write_text(f"{OCLGRIND}\n")
+    variables = {"OCL_ICD_VENDORS": folder, "OCL_ICD_FILENAMES": None, "OCLGRIND_DATA_RACES": 1, "OCLGRIND_LOG": folder / "log"}
+    done = run_python(WORKLOAD, part, REKINDLE_DRIVER="opencl", REKINDLE_EXACT_BUFFERS=1, **variables)
+    assert "finished on Oclgrind" in done.stdout
+    return (folder / "log").read_text()
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_clean_under_oclgrind(part, tmp_path):
+    assert oclgrind_report(part, tmp_path) == ""
+
+
+def test_oclgrind_sees_a_stray_write(tmp_path):
+    assert "Invalid write" in oclgrind_report("stray_write", tmp_path)
+
+
+def compute_sanitizer(tool, parts):
+    if torch.gpu.get_device_properties().driver != "cuda" or not shutil.which("compute-sanitizer"):
+        pytest.skip("needs the CUDA driver and compute-sanitizer")
+    command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9", sys.executable, WORKLOAD, *parts]
+    return subprocess.run(command, env={**os.environ, "REKINDLE_EXACT_BUFFERS": "1"}, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "initcheck", "synccheck"])
+def test_clean_under_compute_sanitizer(tool):
+    done = compute_sanitizer(tool, PARTS)
+    assert done.returncode == 0 and "finished on" in done.stdout, done.stdout[:4000] + done.stderr[-2000:]
+
+
+def test_compute_sanitizer_sees_a_stray_write():
+    assert "Invalid __global__ write" in compute_sanitizer("memcheck", ["stray_write"]).stdout

@@ -1,0 +1,67 @@
+"""Runs each engine on small shapes with ragged edges, for a memory and race checker to watch."""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import torch
+import torch.nn.functional as F
+
+import rekindle
+from support import check, sample, scattered
+
+
+def leaf(*shape):
+    return sample(*shape).requires_grad_()
+
+
+def pointwise():
+    for x in (sample(1029), sample(1029)[1:], scattered(sample(5, 7)), sample(3, 8)):
+        check(lambda x: (x + x[..., :1], x.half(), x > 0), x)
+    check(lambda a: torch._foreach_add(a, a), [sample(2051), sample(6)[1:], sample(4)])
+    F.dropout(torch.randn(1027, device="gpu"))
+
+
+def reductions():
+    for shape in [(2, 17001), (600, 12), (601, 7), (5, 36)]:
+        check(lambda x: [(x.mean(dim), x.max(dim)) for dim in (0, 1)], sample(*shape))
+    check(lambda x: torch.var_mean(x, 0), sample(70, 5))
+    for shape in [(2, 4100), (9, 40), (3, 1027), (70, 3)]:
+        check(lambda x: (x.softmax(1), x.log_softmax(0)), leaf(*shape))
+    check(lambda x, labels, weights: F.cross_entropy(x, labels, weights), leaf(5, 4), torch.tensor([0, 3, -100, 1, 1]), torch.rand(4))
+
+
+def pooling():
+    check(lambda x: (F.max_pool2d(x, 3, 2, 1, ceil_mode=True), F.avg_pool2d(x, 2, padding=1), F.adaptive_avg_pool2d(x, (4, 9))), leaf(2, 2, 7, 6))
+
+
+def contractions():
+    last = rekindle._C.tile_count() - 1
+    for tile in range(last + 1):
+        rekindle._C.force_candidate(tile)
+        check(torch.addmm, sample(11), sample(35, 9), sample(9, 11))
+        check(torch.addmm, sample(12), sample(36, 20), sample(20, 12))
+    for tile in (last - 1, last):
+        rekindle._C.force_candidate(tile)
+        check(torch.mm, sample(3, 200), sample(200, 2))
+        for layout in (torch.contiguous_format, torch.channels_last):
+            x, weight = (t.contiguous(memory_format=layout).requires_grad_() for t in (sample(2, 8, 5, 6), sample(4, 8, 3, 3)))
+            check(lambda x, weight: F.conv2d(x, weight, stride=2, padding=1), x, weight)
+    rekindle._C.force_candidate(-1)
+
+
+def stray_write():
+    """A planted fault, which shows that the checker is watching: the tensor claims more than its buffer."""
+    small = torch.zeros(4, device="gpu")
+    storage = torch._C._construct_storage_from_data_pointer(small.data_ptr(), small.device, 64)
+    torch.empty(0, device="gpu").set_(storage, 0, (16,)).fill_(1)
+    torch.gpu.synchronize()
+
+
+if __name__ == "__main__":
+    torch.manual_seed(0)
+    for name in sys.argv[1:]:
+        globals()[name]()
+    torch.gpu.synchronize()
+    print("finished on", torch.gpu.get_device_name())

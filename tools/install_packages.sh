@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Installs the Debian packages that a make target needs and this machine lacks.
+set -euo pipefail
+
+has_gpu_driver() {
+  /sbin/ldconfig -p | grep 'libcuda\.so\.1' >/dev/null || compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null
+}
+
+case "$1" in
+  build)
+    packages=(g++ cmake ninja-build ccache python3-venv python3-dev opencl-c-headers ocl-icd-libopencl1)
+    has_gpu_driver || packages+=(pocl-opencl-icd)
+    ;;
+  test) packages=(libgtest-dev clang oclgrind pocl-opencl-icd) ;;
+  lint) packages=(clang-format clang-tidy libgtest-dev) ;;
+  *) echo "usage: $0 build|test|lint" >&2 && exit 2 ;;
+esac
+
+if ! command -v apt-get >/dev/null; then
+  echo "No apt-get here. If a step fails, install your system's packages for: ${packages[*]}" >&2
+  exit 0
+fi
+missing=()
+for package in "${packages[@]}"; do
+  [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *'ok installed'* ]] || missing+=("$package")
+done
+((${#missing[@]})) || exit 0
+as_root=(env DEBIAN_FRONTEND=noninteractive)
+((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+echo "Installing ${missing[*]}"
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}"

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Runs clang-tidy on all C++, with the compile commands of the given build folders.
+set -euo pipefail
+
+for build in "$@"; do
+  # Clang cannot read GCC's precompiled header.
+  mkdir -p "$build/tidy"
+  sed -E 's/ -Winvalid-pch -include [^ ]+//' "$build/compile_commands.json" >"$build/tidy/compile_commands.json"
+done
+{
+  find src -name '*.cpp' -printf "-p $1/tidy %p\n"
+  find tests -name '*.cpp' -printf "-p $2/tidy %p\n"
+} | xargs -L 1 -P "$(nproc)" clang-tidy --quiet 2> >(grep -v ' generated\.$' >&2)
