@@ -1,0 +1,100 @@
+// Indexing by tensors, by whole slices, and by positions in the flattened tensor.
+#include <ATen/native/IndexKernel.h>
+
+#include "torch/ops/indexing.generated.h"
+#include "torch/places.h"
+
+namespace rekindle::adapter {
+namespace {
+
+using ops::Combine;
+using ops::IndexRule;
+
+constexpr auto wraps = IndexRule::Negative::wraps;
+const IndexRule index_rule("index", ErrorKind::index, wraps),
+    index_put_rule("index_put_", ErrorKind::index, wraps);
+const IndexRule take_rule("take", ErrorKind::index, wraps), put_rule("put_", ErrorKind::index, wraps);
+const IndexRule fill_rule("index_fill_", ErrorKind::index, wraps),
+    select_rule("index_select", ErrorKind::index);
+const IndexRule copy_rule("index_copy_", ErrorKind::index), add_rule("index_add_", ErrorKind::index);
+const IndexRule reduce_rule("index_reduce_", ErrorKind::index);
+
+// Torch has given the operand `indexed` the result's shape. The indices start at the third operand.
+ops::Places indexed_places(const IndexRule& rule, const at::TensorIteratorBase& iterator, int indexed,
+                           c10::IntArrayRef sizes, c10::IntArrayRef byte_strides) {
+  TORCH_CHECK_NOT_IMPLEMENTED(sizes.size() <= ops::Places::max_axes, "Rekindle can index at most ",
+                              ops::Places::max_axes, " dimensions by tensors at once");
+  ops::Places places{rule, view_of(iterator.tensor(indexed)), {}, std::nullopt};
+  for (int axis = 0; axis < static_cast<int>(sizes.size()); ++axis) {
+    places.axes.push_back(
+        {view_of(iterator.tensor(2 + axis)), sizes[axis], byte_strides[axis] / size_of(places.base.dtype)});
+  }
+  return places;
+}
+
+STRUCTURED(index_Tensor) {
+  ops::gather(stream_of(out), view_of(out), indexed_places(index_rule, *this, 1, sizes, strides));
+}
+
+UPSTREAM("_index_put_impl_");
+STUB(index_put_stub,
+     [](at::TensorIterator& iterator, c10::IntArrayRef sizes, c10::IntArrayRef strides, bool accumulate) {
+       write_to(indexed_places(index_put_rule, iterator, 0, sizes, strides), iterator.tensor(1),
+                accumulate ? Combine::sum : Combine::last);
+     });
+
+// `tensor` must be contiguous.
+ops::Places flat_places(const IndexRule& rule, const Tensor& tensor, const Tensor& index) {
+  const View first = View::contiguous(view_of(tensor).address, dtype_of(tensor), {});
+  return {rule, first.expanded(dims_of(index.sizes())), {{view_of(index), tensor.numel(), 1}}, std::nullopt};
+}
+
+UPSTREAM("take(.out)?|put_");
+STUB(take_stub, [](at::TensorIterator& iterator, const at::TensorBase& self) {
+  const Tensor dense = Tensor(self).contiguous();
+  ops::gather(stream_of(dense), view_of(iterator.tensor(0)),
+              flat_places(take_rule, dense, iterator.tensor(1)));
+});
+STUB(put_stub, [](at::TensorIterator& iterator, const at::TensorBase& self, bool accumulate) {
+  const Tensor dense = Tensor(self).contiguous();
+  write_to(flat_places(put_rule, dense, iterator.tensor(1)), iterator.tensor(0),
+           accumulate ? Combine::sum : Combine::last);
+  Tensor(self).copy_(dense);
+});
+
+UPSTREAM("index_fill_.int_(Scalar|Tensor)");
+STUB(index_fill_stub,
+     [](at::TensorIterator& iterator, int64_t, int64_t size, int64_t stride, const at::Scalar& value) {
+       const Tensor& self = iterator.tensor(0);
+       const ops::Places places{
+           fill_rule, view_of(self), {{view_of(iterator.tensor(1)), size, stride}}, std::nullopt};
+       ops::scatter(stream_of(self), places, view_of(number_like(self, value)));
+     });
+
+OPERATOR(index_select) {
+  TORCH_CHECK_INDEX(index.dim() <= 1, "index_select(): Index is supposed to be a vector");
+  TORCH_CHECK(index.scalar_type() == at::kLong || index.scalar_type() == at::kInt,
+              "index_select(): Expected dtype int32 or int64 for index");
+  TORCH_CHECK_INDEX(self.dim() > 0 || index.numel() == 1,
+                    "index_select(): Index to scalar can have only 1 value, got ", index.numel(),
+                    " value(s)");
+  const ops::Places places = slices_at(select_rule, self, dim, index);
+  Tensor result = new_tensor(self.dim() == 0 ? self.sizes() : sizes_of(places.shape()), self.options());
+  ops::gather(stream_of(self), view_of(result), places);
+  return result;
+}
+
+STRUCTURED(index_copy) { write_to(slices_at(copy_rule, out.copy_(self), dim, index), source); }
+
+STRUCTURED(index_add) {
+  const Tensor terms = alpha.equal(1) ? source : source.mul(number_like(source, alpha));
+  write_to(slices_at(add_rule, out.copy_(self), dim, index), terms, Combine::sum);
+}
+
+STRUCTURED(index_reduce) {
+  write_to(slices_at(reduce_rule, out.copy_(self), dim, index), source,
+           combine_of(at::native::get_reduction_enum(reduce)), include_self);
+}
+
+}  // namespace
+}  // namespace rekindle::adapter

@@ -1,0 +1,70 @@
+// Evenly spaced values that include their end.
+#include <ATen/native/RangeUtils.h>
+#include <ATen/ops/pow.h>
+#include <ATen/ops/scalar_tensor.h>
+
+#include "torch/ops/spacing.generated.h"
+
+namespace rekindle::adapter {
+namespace {
+
+// The most precise dtype of the output's kind that its device has.
+c10::ScalarType precise_type(const Tensor& out) {
+  const c10::ScalarType real = stream_of(out).device().capabilities().fp64 ? at::kDouble : at::kFloat;
+  return out.is_complex() ? c10::toComplexType(real) : real;
+}
+
+// Raises if the number does not fit the output.
+std::complex<double> as_held_by(const Tensor& out, const at::Scalar& number) {
+  return std::complex<double>(at::scalar_tensor(number, out.scalar_type()).item().toComplexDouble());
+}
+
+// The output keeps its shape if it has the right number of elements.
+Tensor& deliver_values(const Tensor& values, Tensor& out) {
+  if (out.numel() != values.numel()) at::native::resize_output(out, values.sizes());
+  return out.copy_(values.view(out.sizes()));
+}
+
+Tensor spaced(std::complex<double> first, std::complex<double> last, std::complex<double> step, int64_t count,
+              const Tensor& out) {
+  TORCH_CHECK(count >= 0, "number of steps must be non-negative");
+  TORCH_CHECK_NOT_IMPLEMENTED(out.scalar_type() != at::kBool || count <= 1,
+                              "evenly spaced values are not implemented for 'Bool'");
+  Tensor values = new_tensor({count}, out.options().dtype(precise_type(out)));
+  ops::Pointwise call(REKINDLE_EXPRESSION("linspace"), dtype_of(values));
+  call.output(view_of(values))
+      .scalar(first)
+      .scalar(count > 1 ? last : first)
+      .scalar(count > 1 ? step : 0.0)
+      .scalar(count)
+      .run(stream_of(out));
+  return values;
+}
+
+OPERATOR(linspace_out) {
+  const std::complex<double> first = as_held_by(out, start), last = as_held_by(out, end);
+  return deliver_values(spaced(first, last, (last - first) / static_cast<double>(steps - 1), steps, out),
+                        out);
+}
+
+// For real dtypes, the CPU takes the step from the ends as they were given.
+OPERATOR(logspace_out) {
+  const std::complex<double> first(start.toComplexDouble()), last(end.toComplexDouble());
+  const std::complex<double> step = (last - first) / static_cast<double>(steps - 1);
+  const Tensor exponents =
+      spaced(steps == 1 ? first : as_held_by(out, start), as_held_by(out, end), step, steps, out);
+  return deliver_values(at::pow(base, exponents), out);
+}
+
+OPERATOR(range_out) {
+  at::native::arange_check_bounds(start, end, step);
+  const auto count = static_cast<int64_t>((end.toDouble() - start.toDouble()) / step.toDouble() + 1);
+  const Tensor values =
+      new_tensor({count}, out.options().dtype(out.is_floating_point() ? precise_type(out) : at::kLong));
+  ops::Pointwise call(REKINDLE_EXPRESSION("arange"), dtype_of(values));
+  call.output(view_of(values)).scalar(scalar_of(start)).scalar(scalar_of(step)).run(stream_of(out));
+  return deliver_values(values, out);
+}
+
+}  // namespace
+}  // namespace rekindle::adapter
