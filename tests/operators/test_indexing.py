@@ -59,6 +59,10 @@ def test_host_indices_and_masks_index_a_device_tensor():
     )
 
 
+def test_a_mask_may_have_more_dimensions_than_a_launch_has_tensors():
+    check(lambda tensor: tensor[tensor > 0], sample(*[2] * 9).requires_grad_())
+
+
 @pytest.mark.parametrize("shape", [(8192,), (3, 8193), (1500, 1501)], ids=str)
 def test_nonzero_keeps_its_order_across_work_groups(shape):
     check(lambda mask: (mask.nonzero(), mask.t().nonzero_static(size=1000)), sample(*shape) > 0.5)
@@ -99,3 +103,9 @@ def test_a_failed_assertion_raises_its_message_at_the_next_wait():
 
 def test_a_tensor_prints_its_values():
     assert "[0.5000, 0.0000,    inf]" in str(torch.tensor([0.5, 0, torch.inf], device="gpu"))
+
+
+@pytest.mark.parametrize("bounds", [(0, 5, 1), (1, 4, 0.5), (5, -3, -2)], ids=str)
+@pytest.mark.filterwarnings("ignore:torch.range is deprecated")
+def test_range_includes_its_end(bounds):
+    assert torch.equal(torch.range(*bounds, device="gpu").cpu(), torch.range(*bounds))

@@ -20,26 +20,40 @@ const IndexRule copy_rule("index_copy_", ErrorKind::index), add_rule("index_add_
 const IndexRule reduce_rule("index_reduce_", ErrorKind::index);
 
 // Torch has given the operand `indexed` the result's shape. The indices start at the third operand.
-ops::Places indexed_places(const IndexRule& rule, const at::TensorIteratorBase& iterator, int indexed,
-                           c10::IntArrayRef sizes, c10::IntArrayRef byte_strides) {
-  TORCH_CHECK_NOT_IMPLEMENTED(sizes.size() <= ops::Places::max_axes, "Rekindle can index at most ",
-                              ops::Places::max_axes, " dimensions by tensors at once");
-  ops::Places places{rule, view_of(iterator.tensor(indexed)), {}, std::nullopt};
-  for (int axis = 0; axis < static_cast<int>(sizes.size()); ++axis) {
-    places.axes.push_back(
-        {view_of(iterator.tensor(2 + axis)), sizes[axis], byte_strides[axis] / size_of(places.base.dtype)});
+struct Indexed {
+  Indexed(const IndexRule& rule, const at::TensorIteratorBase& iterator, int indexed, c10::IntArrayRef sizes,
+          c10::IntArrayRef byte_strides)
+      : places{rule, view_of(iterator.tensor(indexed)), {}, std::nullopt} {
+    for (int axis = 0; axis < static_cast<int>(sizes.size()); ++axis) {
+      const Tensor& index = iterator.tensor(2 + axis);
+      if (places.axes.size() == ops::Places::max_axes) merge_axes(index);
+      places.axes.push_back({view_of(index), sizes[axis], byte_strides[axis] / size_of(places.base.dtype)});
+    }
   }
-  return places;
-}
+
+  // A launch takes only so many tensors, so this replaces the axes by one whose index is their offset.
+  void merge_axes(const Tensor& like) {
+    ops::Places part = places;
+    part.base = View::contiguous(places.base.address, places.base.dtype, {}).expanded(dims_of(like.sizes()));
+    const int64_t reach = ops::reach_of(part).count();
+    const Tensor merged = new_tensor(like.sizes(), like.options().dtype(at::kLong));
+    ops::locate(stream_of(like), view_of(merged), part);
+    offsets = merged.masked_fill_(merged.lt(0), reach);  // a bad index must stay bad, not wrap
+    places.axes = {{view_of(offsets), reach, 1}};
+  }
+
+  ops::Places places;
+  Tensor offsets;
+};
 
 STRUCTURED(index_Tensor) {
-  ops::gather(stream_of(out), view_of(out), indexed_places(index_rule, *this, 1, sizes, strides));
+  ops::gather(stream_of(out), view_of(out), Indexed(index_rule, *this, 1, sizes, strides).places);
 }
 
 UPSTREAM("_index_put_impl_");
 STUB(index_put_stub,
      [](at::TensorIterator& iterator, c10::IntArrayRef sizes, c10::IntArrayRef strides, bool accumulate) {
-       write_to(indexed_places(index_put_rule, iterator, 0, sizes, strides), iterator.tensor(1),
+       write_to(Indexed(index_put_rule, iterator, 0, sizes, strides).places, iterator.tensor(1),
                 accumulate ? Combine::sum : Combine::last);
      });
 

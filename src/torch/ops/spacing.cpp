@@ -25,36 +25,24 @@ Tensor& deliver_values(const Tensor& values, Tensor& out) {
   return out.copy_(values.view(out.sizes()));
 }
 
-Tensor spaced(std::complex<double> first, std::complex<double> last, std::complex<double> step, int64_t count,
-              const Tensor& out) {
+Tensor spaced(const at::Scalar& start, const at::Scalar& end, int64_t count, const Tensor& out) {
   TORCH_CHECK(count >= 0, "number of steps must be non-negative");
-  TORCH_CHECK_NOT_IMPLEMENTED(out.scalar_type() != at::kBool || count <= 1,
-                              "evenly spaced values are not implemented for 'Bool'");
   Tensor values = new_tensor({count}, out.options().dtype(precise_type(out)));
+  if (count <= 1) return values.fill_(start);
+  TORCH_CHECK_NOT_IMPLEMENTED(out.scalar_type() != at::kBool,
+                              "evenly spaced values are not implemented for 'Bool'");
+  const std::complex<double> first = as_held_by(out, start), last = as_held_by(out, end);
   ops::Pointwise call(REKINDLE_EXPRESSION("linspace"), dtype_of(values));
   call.output(view_of(values))
       .scalar(first)
-      .scalar(count > 1 ? last : first)
-      .scalar(count > 1 ? step : 0.0)
-      .scalar(count)
-      .run(stream_of(out));
+      .scalar(last)
+      .scalar((last - first) / static_cast<double>(count - 1));
+  call.scalar(count).run(stream_of(out));
   return values;
 }
 
-OPERATOR(linspace_out) {
-  const std::complex<double> first = as_held_by(out, start), last = as_held_by(out, end);
-  return deliver_values(spaced(first, last, (last - first) / static_cast<double>(steps - 1), steps, out),
-                        out);
-}
-
-// For real dtypes, the CPU takes the step from the ends as they were given.
-OPERATOR(logspace_out) {
-  const std::complex<double> first(start.toComplexDouble()), last(end.toComplexDouble());
-  const std::complex<double> step = (last - first) / static_cast<double>(steps - 1);
-  const Tensor exponents =
-      spaced(steps == 1 ? first : as_held_by(out, start), as_held_by(out, end), step, steps, out);
-  return deliver_values(at::pow(base, exponents), out);
-}
+OPERATOR(linspace_out) { return deliver_values(spaced(start, end, steps, out), out); }
+OPERATOR(logspace_out) { return deliver_values(at::pow(base, spaced(start, end, steps, out)), out); }
 
 OPERATOR(range_out) {
   at::native::arange_check_bounds(start, end, step);
