@@ -18,6 +18,10 @@ bool is_first_use(const c10::OperatorName& name) {
 }
 
 void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  // A convolution picks its CPU form by its input alone. With the weights here, that is the user's mistake.
+  const c10::IValue& first = torch::jit::peek(*stack, 0, op.schema().arguments().size());
+  TORCH_CHECK(!first.isTensor() || !first.toTensor().is_cpu() || first.toTensor().dim() == 0,
+              "Expected all tensors to be on the same device, but ", op.operator_name(), " got an input on the cpu and others on a gpu");
   TORCH_CHECK_NOT_IMPLEMENTED(!settings().fallback_is_error, "Rekindle has no GPU kernel for ", op.operator_name(),
                               ". Set REKINDLE_FALLBACK=warn to run it on the CPU.");
   if (is_first_use(op.operator_name())) {

@@ -5,29 +5,12 @@
 #include <random>
 
 #include "base/error.h"
+#include "fake_queue.h"
 
 namespace rekindle {
 namespace {
 
 constexpr int64_t mebibyte = 1 << 20;
-
-struct FakeEvent final : driver::Event {
-  bool done() override { return finished; }
-  void wait() override { finished = true; }
-  double milliseconds_since(driver::Event&) override { return 0; }
-  bool finished = false;
-};
-
-struct FakeQueue final : driver::Queue {
-  void upload(driver::Location, const void*, int64_t) override {}
-  void download(void*, driver::Location, int64_t) override {}
-  void copy(driver::Location, driver::Location, int64_t) override {}
-  void launch(driver::Kernel&, driver::Grid, const driver::Arguments&) override {}
-  std::shared_ptr<driver::Event> record(bool) override { return last_event = std::make_shared<FakeEvent>(); }
-  void wait_for(driver::Event&) override {}
-  void finish() override {}
-  std::shared_ptr<FakeEvent> last_event;
-};
 
 struct FakeBuffer final : driver::Buffer {
   FakeBuffer(int64_t& device_total, int64_t size) : total(device_total), bytes(size) { total += bytes; }

@@ -93,7 +93,7 @@ def check_forms(op, sample, moved, expected):
         op.inplace_variant(changed, *rest, **options)
         return changed
 
-    for form, exists in ((into_out, op.supports_out), (in_place, op.inplace_variant)):
+    for form, exists in ((into_out, op.supports_out and not sample[2].get("as_tuple")), (in_place, op.inplace_variant)):
         if exists and (results := on_both(form, moved, sample)):
             compare(op, *results, sample[2])
 

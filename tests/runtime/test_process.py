@@ -92,5 +92,14 @@ def test_a_missing_operator_runs_on_the_cpu_warns_once_and_is_counted():
     assert done.stderr.count("no GPU kernel for aten::linalg_matrix_exp") == 1
 
 
+def test_the_fallback_fills_and_resizes_out_arguments():
+    script = """
+        out = torch.empty(0, device="gpu")
+        assert torch.linalg.inv(torch.eye(2).gpu() * 4, out=out).tolist() == out.tolist() == [[0.25, 0], [0, 0.25]]
+        assert rekindle.counters()["fallbacks"] == 1
+        """
+    run_script(script, REKINDLE_FALLBACK="warn")
+
+
 def test_a_missing_operator_can_be_an_error():
     assert "NotImplementedError: Rekindle has no GPU kernel for aten::linalg_matrix_exp" in run_script(FALLBACK, check=False).stderr

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <thread>
 
+#include "driver/deferred_queue.h"
 #include "driver/opencl/handles.h"
 
 namespace rekindle::driver::opencl {
@@ -68,7 +70,9 @@ class OpenClDevice final : public Device {
 
   std::unique_ptr<Queue> create_queue() override {
     cl_context owner = context();
-    return make_queue(new_queue(0), owner, clock_.get());
+    auto queue = make_queue(new_queue(0), owner, clock_.get());
+    const bool has_spare_core = !info_.is_cpu && std::thread::hardware_concurrency() >= 4;
+    return has_spare_core ? defer_launches(std::move(queue)) : std::move(queue);
   }
 
   std::unique_ptr<Kernel> build(const KernelSource& source) override {

@@ -89,6 +89,10 @@ OPERATOR(copy_) {
   return self;
 }
 
+// The CPU fallback returns its results through these two.
+OPERATOR(_copy_from) { return dst.copy_(self, non_blocking); }
+OPERATOR(_copy_from_and_resize) { return dst.resize_(self.sizes()).copy_(self); }
+
 OPERATOR(_local_scalar_dense) {
   TORCH_CHECK(self.numel() > 0, "_local_scalar_dense: Empty tensor not supported");
   const Tensor host = at::empty({}, self.options().device(at::kCPU));

@@ -1,0 +1,66 @@
+#include "driver/deferred_queue.h"
+
+#include <gtest/gtest.h>
+
+#include <future>
+#include <numeric>
+#include <thread>
+
+#include "base/error.h"
+#include "fake_queue.h"
+
+namespace rekindle {
+namespace {
+
+struct FakeKernel final : driver::Kernel {
+  std::string binary() const override { return {}; }
+};
+
+struct DeferredQueueTest : testing::Test {
+  void start(const std::function<void(int)>& on_launch) {
+    auto inner = std::make_unique<FakeQueue>();
+    inner->on_launch = [=](const driver::Arguments& arguments) { on_launch(*static_cast<const int*>(arguments.parameters)); };
+    queue = driver::defer_launches(std::move(inner));
+  }
+  void launch(int number) { queue->launch(kernel, {}, {nullptr, 0, &number, sizeof number}); }
+
+  FakeKernel kernel;
+  std::unique_ptr<driver::Queue> queue;
+};
+
+TEST_F(DeferredQueueTest, LaunchesKeepTheirOrderAndPrecedeOtherCalls) {
+  std::vector<int> made, expected(5000);
+  std::iota(expected.begin(), expected.end(), 0);
+  start([&](int number) { made.push_back(number); });
+  for (const int number : expected) {
+    launch(number);
+    if (number % 777 != 0) continue;
+    queue->record(false);
+    ASSERT_EQ(made.back(), number);
+  }
+  queue->finish();
+  EXPECT_EQ(made, expected);
+}
+
+TEST_F(DeferredQueueTest, ASleepingWorkerWakesForALaunch) {
+  std::promise<void> second;
+  start([&](int number) {
+    if (number == 2) second.set_value();
+  });
+  launch(1);
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  launch(2);
+  EXPECT_EQ(second.get_future().wait_for(std::chrono::minutes(1)), std::future_status::ready);
+  queue->finish();
+}
+
+TEST_F(DeferredQueueTest, AFailedLaunchIsRaisedOnceByTheNextWait) {
+  start([](int number) { require(number != 1, "the launch failed"); });
+  launch(1);
+  launch(2);
+  EXPECT_THROW(queue->finish(), Error);
+  EXPECT_NO_THROW(queue->finish());
+}
+
+}  // namespace
+}  // namespace rekindle
