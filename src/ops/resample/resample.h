@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "runtime/stream.h"
+#include "runtime/view.h"
+
+namespace rekindle::ops {
+
+// These operators change up to three last dimensions, each by itself. Tensors may have any strides.
+// Forward, `written` is the output. Backward, it is the input's gradient, and `read` is the output's.
+enum class Pass { forward, backward };
+
+struct Padding {
+  enum class Mode { reflect, replicate };
+  Mode mode;
+  Dims before;  // for each dimension; a negative amount crops
+
+  void run(Stream& stream, Pass pass, const View& written, const View& read) const;
+};
+
+struct Interpolation {
+  enum class Mode { nearest, nearest_exact, linear, cubic, antialiased_linear, antialiased_cubic };
+  Mode mode;
+  bool align_corners;
+  FixedVector<std::optional<double>, 3> factors;  // for each dimension; the sizes' ratio if absent
+
+  void run(Stream& stream, Pass pass, const View& written, const View& read) const;
+};
+
+}  // namespace rekindle::ops
