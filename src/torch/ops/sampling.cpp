@@ -1,123 +1,105 @@
-// Random permutations, and samples of distributions whose parameters are tensors.
-#include <ATen/Dispatch.h>
-#include <ATen/ExpandUtils.h>
-#include <ATen/native/TensorFactories.h>
-#include <ATen/ops/searchsorted.h>
+// Operators that pick windows or points out of images.
+#include <ATen/Context.h>
+#include <ATen/OpMathType.h>
+#include <ATen/native/GridSamplerUtils.h>
 
-#include "torch/generator.h"
+#include "ops/grid_sample/grid_sample.h"
+#include "ops/patches/patches.h"
 #include "torch/ops/sampling.generated.h"
 
 namespace rekindle::adapter {
 namespace {
 
-using Generator = std::optional<at::Generator>;
+using c10::IntArrayRef;
 
-// An expression that writes a new tensor from broadcast inputs.
-struct Formula {
-  Formula(const char* name, c10::IntArrayRef sizes, c10::ScalarType type, at::TensorList inputs)
-      : out(new_tensor(sizes, inputs[0].options().dtype(type))), call(ops::expression(name), dtype_of(type)) {
-    call.output(view_of(out));
-    for (const Tensor& input : inputs) call.input(view_of(input));
-  }
-  // Of the inputs' dtype, which they must share.
-  Formula(const char* name, at::TensorList inputs)
-      : Formula(name, shared_shape(inputs), inputs[0].scalar_type(), inputs) {}
+// A tensor of `rank` dimensions, of which the batch may be left out.
+View batched(const Tensor& tensor, int rank) {
+  TORCH_CHECK(
+      (tensor.dim() == rank || tensor.dim() == rank - 1) &&
+          c10::multiply_integers(tensor.sizes().slice(tensor.dim() - rank + 1)) > 0,
+      "Expected ", rank - 1, "D or ", rank,
+      "D (batch mode) tensor with possibly 0 batch size and other non-zero dimensions for input, but got: ",
+      tensor.sizes());
+  return tensor.dim() == rank ? view_of(tensor) : view_of(tensor).unsqueezed(0);
+}
 
-  static at::DimVector shared_shape(at::TensorList inputs) {
-    at::DimVector shape;
-    for (const Tensor& input : inputs) {
-      TORCH_CHECK(input.dtype() == inputs[0].dtype(), "Found dtype ", input.scalar_type(), " but expected ",
-                  inputs[0].scalar_type());
-      shape = at::infer_size_dimvector(shape, input.sizes());
-    }
-    return shape;
+OPERATOR(im2col) {
+  const ops::Patches patches{dims_of(kernel_size), dims_of(dilation), dims_of(padding), dims_of(stride)};
+  const View images = batched(self, 4);
+  const int64_t places = product(patches.places(images.sizes));
+  const Tensor columns =
+      new_tensor({images.sizes[0], images.sizes[1] * product(patches.window), places}, self.options());
+  patches.extract(stream_of(self), view_of(columns), images);
+  return self.dim() == 4 ? columns : columns.squeeze_(0);
+}
+
+OPERATOR(col2im) {
+  TORCH_CHECK(output_size.size() == 2, "It is expected output_size equals to 2, but got size ",
+              output_size.size());
+  const ops::Patches patches{dims_of(kernel_size), dims_of(dilation), dims_of(padding), dims_of(stride)};
+  const View columns = batched(self, 3);
+  const int64_t channels = columns.sizes[1] / std::max<int64_t>(product(patches.window), 1);
+  const Tensor images =
+      new_tensor({columns.sizes[0], channels, output_size[0], output_size[1]}, self.options());
+  patches.combine(stream_of(self), view_of(images), columns);
+  return self.dim() == 3 ? images : images.squeeze_(0);
+}
+
+struct Sampler {
+  Sampler(int rank, const Tensor& images, const Tensor& points, int64_t filter, int64_t outside,
+          bool align_corners)
+      : input(images), grid(points) {
+    at::native::check_grid_sampler_common(input, grid);
+    rank == 2 ? at::native::check_grid_sampler_2d(input, grid)
+              : at::native::check_grid_sampler_3d(input, grid, filter);
+    TORCH_CHECK(input.dtype() == grid.dtype(), "expected scalar type ", input.scalar_type(), " but found ",
+                grid.scalar_type());
+    TORCH_CHECK(filter >= 0 && filter <= 2 && outside >= 0 && outside <= 2,
+                "grid_sampler(): unknown interpolation or padding mode");
+    sample = {view_of(input), view_of(grid), static_cast<ops::GridSample::Filter>(filter),
+              static_cast<ops::GridSample::Outside>(outside), align_corners};
+    shape = dims_of(grid.sizes().slice(0, rank + 1));
+    shape.insert(1, input.size(1));
   }
 
-  Tensor evaluate() const {
-    call.run(stream_of(out));
-    return out;
-  }
-  Tensor draw(const Generator& generator) {
-    call.random(next_random_state(generator, out.device()));
-    return evaluate();
+  Tensor forward() const {
+    Tensor output = new_tensor(sizes_of(shape), input.options());
+    sample.forward(stream_of(input), view_of(output));
+    return output;
   }
 
-  Tensor out;
-  ops::Pointwise call;
+  std::tuple<Tensor, Tensor> backward(const Tensor& gradient, bool for_input) const {
+    TORCH_CHECK(gradient.sizes() == sizes_of(shape), "grid_sampler(): expected a gradient of shape ", shape,
+                ", but got ", gradient.sizes());
+    const Tensor grid_gradient = new_tensor(grid.sizes(), grid.options());
+    sample.grid_backward(stream_of(input), view_of(grid_gradient), view_of(gradient));
+    if (!for_input) return {Tensor(), grid_gradient};
+    const Tensor sums =
+        input.new_zeros(input.sizes(), input.options().dtype(at::toOpMathType(input.scalar_type())));
+    sample.input_backward(stream_of(input), view_of(sums), view_of(gradient),
+                          at::globalContext().deterministicAlgorithms());
+    return {sums.to(input.scalar_type()), grid_gradient};
+  }
+
+  const Tensor &input, &grid;
+  ops::GridSample sample{};
+  Dims shape;
 };
 
-c10::ScalarType at_least_float(const Tensor& tensor) {
-  return tensor.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
+OPERATOR(grid_sampler_2d) {
+  return Sampler(2, input, grid, interpolation_mode, padding_mode, align_corners).forward();
 }
-
-// The smallest normal number of the tensor's dtype, and the largest number below one.
-std::pair<double, double> open_unit_interval(const char* name, const Tensor& tensor) {
-  TORCH_CHECK_NOT_IMPLEMENTED(tensor.is_floating_point(), "\"", name, "\" not implemented for '",
-                              tensor.scalar_type(), "'");
-  return AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, tensor.scalar_type(), "sampling", [] {
-    using Limits = std::numeric_limits<scalar_t>;
-    return std::pair(static_cast<double>(Limits::min()), 1 - static_cast<double>(Limits::epsilon()) / 2);
-  });
+OPERATOR(grid_sampler_3d) {
+  return Sampler(3, input, grid, interpolation_mode, padding_mode, align_corners).forward();
 }
-
-// Sorts random keys. With 63 bits each, ties are too rare to bias the order.
-OPERATOR(randperm_generator_out) {
-  TORCH_CHECK(n >= 0, "n must be non-negative, got ", n);
-  if (out.scalar_type() != at::kLong) at::native::check_supported_max_int_with_precision(n, out);
-  return deliver(out.new_empty({n}, at::kLong).random_(generator).argsort().to(out.scalar_type()), out);
+OPERATOR(grid_sampler_2d_backward) {
+  return Sampler(2, input, grid, interpolation_mode, padding_mode, align_corners)
+      .backward(grad_output, output_mask[0]);
 }
-
-Tensor sample_with_replacement(const Tensor& weights, const Tensor& largest, int64_t count,
-                               const Generator& generator) {
-  const c10::ScalarType type = at_least_float(weights);
-  const Tensor scaled = Formula("multinomial_weight", weights.sizes(), type, {weights, largest}).evaluate();
-  // A parallel sum may rise or fall by a rounding at a zero weight. The running maximum makes it flat there.
-  const Tensor bounds = std::get<0>(scaled.cumsum(-1).masked_fill_(scaled.eq(0), 0).cummax(-1));
-  at::DimVector shape(weights.sizes());
-  shape.back() = count;
-  return at::searchsorted(bounds,
-                          Formula("multinomial_target", shape, type, {bounds.slice(-1, -1)}).draw(generator));
+OPERATOR(grid_sampler_3d_backward) {
+  return Sampler(3, input, grid, interpolation_mode, padding_mode, align_corners)
+      .backward(grad_output, output_mask[0]);
 }
-
-OPERATOR(multinomial) {
-  TORCH_CHECK(self.dim() == 1 || self.dim() == 2, "prob_dist must be 1 or 2 dim");
-  TORCH_CHECK(self.is_floating_point(),
-              "multinomial only supports floating-point dtypes for input, got: ", self.scalar_type());
-  TORCH_CHECK(num_samples > 0, "cannot sample n_sample <= 0 samples");
-  TORCH_CHECK(replacement || num_samples <= self.size(-1),
-              "cannot sample n_sample > prob_dist.size(-1) samples without replacement");
-  const Tensor largest = self.amax(-1, true);
-  if (replacement && num_samples > 1) return sample_with_replacement(self, largest, num_samples, generator);
-  const Tensor keys =
-      Formula("multinomial_key", self.sizes(), at_least_float(self), {self, largest}).draw(generator);
-  return num_samples == 1 ? keys.argmax(-1, true) : std::get<1>(keys.topk(num_samples));
-}
-
-OPERATOR(poisson) { return Formula("poisson", {self}).draw(generator); }
-
-OPERATOR(binomial) {
-  TORCH_CHECK_VALUE(count.is_floating_point(),
-                    "binomial only supports floating-point dtypes for count, got: ", count.scalar_type());
-  TORCH_CHECK_VALUE(prob.is_floating_point(),
-                    "binomial only supports floating-point dtypes for prob, got: ", prob.scalar_type());
-  return Formula("binomial", {count, prob}).draw(generator);
-}
-
-OPERATOR(_standard_gamma) {
-  Formula formula("standard_gamma", {self});
-  formula.call.scalar(open_unit_interval("gamma", self).first);
-  return formula.draw(generator);
-}
-
-OPERATOR(_sample_dirichlet) {
-  const auto [low, high] = open_unit_interval("dirichlet", self);
-  const Tensor logarithms =
-      Formula("log_standard_gamma", self.sizes(), at_least_float(self), {self}).draw(generator);
-  return logarithms.softmax(-1).clamp_(low, high).to(self.scalar_type());
-}
-
-OPERATOR(_standard_gamma_grad) { return Formula("gamma_sample_slope", {self, output}).evaluate(); }
-OPERATOR(_dirichlet_grad) { return Formula("beta_sample_slope", {x, alpha, total}).evaluate(); }
 
 }  // namespace
 }  // namespace rekindle::adapter
