@@ -1,5 +1,6 @@
 """``torch.gpu``, which mirrors ``torch.cuda``."""
 
+from ._amp import get_amp_supported_dtype, is_bf16_supported
 from ._device import (
     DeviceProperties,
     _is_in_bad_fork,
@@ -51,6 +52,7 @@ __all__ = [
     "device",
     "device_count",
     "empty_cache",
+    "get_amp_supported_dtype",
     "get_device_name",
     "get_device_properties",
     "get_rng_state",
@@ -58,6 +60,7 @@ __all__ = [
     "init",
     "initial_seed",
     "is_available",
+    "is_bf16_supported",
     "is_initialized",
     "manual_seed",
     "manual_seed_all",
@@ -78,3 +81,10 @@ __all__ = [
     "stream",
     "synchronize",
 ]
+
+
+def __getattr__(name: str) -> bool:
+    # Activation checkpointing replays the device's random numbers only if this is true.
+    if name == "_initialized":
+        return is_initialized()
+    raise AttributeError(f"module 'torch.gpu' has no attribute {name!r}")
