@@ -15,11 +15,20 @@ class Stream(torch.Stream):
         return super().__new__(cls, torch.device("gpu", index_of(device)), priority=priority)  # type: ignore[call-arg]
 
 
-class Event(torch.Event):
-    def __new__(cls, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False) -> Event:
+class _EventType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, torch.Event) and instance.device.type == "gpu"
+
+
+class Event(torch.Event, metaclass=_EventType):
+    """Makes a plain torch.Event, because elapsed_time and record_event refuse instances of a subclass."""
+
+    def __new__(
+        cls, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
+    ) -> Event:
         if interprocess:
             raise NotImplementedError("Rekindle's events cannot be shared between processes")
-        return super().__new__(cls, "gpu", enable_timing=enable_timing)  # type: ignore[call-arg]
+        return torch.Event("gpu", enable_timing=enable_timing)  # type: ignore[return-value]
 
 
 def current_stream(device: DeviceLike = None) -> torch.Stream:
