@@ -6,12 +6,14 @@ from . import _compatibility
 
 _compatibility.require_matching_torch()  # before the extension loads: with another torch, that could crash
 
-from . import _C, _registration  # noqa: E402
+from . import _C, _registration, _wrappers  # noqa: E402
 from ._build import VERSION as __version__  # noqa: E402
+from ._wrappers import as_cuda  # noqa: E402
 
-__all__ = ["__version__", "counters"]
+__all__ = ["__version__", "as_cuda", "counters"]
 
 _registration.register_device()
+_wrappers.install()
 
 
 def counters() -> dict[str, int]:

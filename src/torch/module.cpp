@@ -8,6 +8,7 @@
 #include "ops/matmul/tiles.h"
 #include "runtime/counters.h"
 #include "torch/current.h"
+#include "torch/device_aliases.h"
 #include "torch/generator.h"
 #include "torch/hooks.h"
 
@@ -59,6 +60,7 @@ PYBIND11_MODULE(_C, module) {
   install_hooks();
   py::register_local_exception_translator(translate);
   const py::call_guard<py::gil_scoped_release> unlocked;
+  bind_device_aliases(module);
   module.def("add_library_folders", driver::add_library_folders);
   module.def("probe_drivers", probe_drivers);
   module.def("device_count", device_count, unlocked);
