@@ -47,7 +47,3 @@ def main(arguments: list[str]) -> int:
     except OSError as error:
         print(f"rekindle run: cannot start {command[0]}: {error.strerror}", file=sys.stderr)
         return 126
-
-
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))

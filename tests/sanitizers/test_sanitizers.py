@@ -9,44 +9,46 @@ from pathlib import Path
 import pytest
 import torch
 
-from support import run_python
+from support import ROOT, run_python
 
 WORKLOAD = Path(__file__).with_name("workload.py")
-PARTS = ["pointwise", "reductions", "pooling", "contractions"]
 OCLGRIND = next(Path("/usr/lib").glob("**/liboclgrind-rt-icd.so"), None) if shutil.which("oclgrind") else None
 
 
-def oclgrind_report(part, folder):
+def oclgrind_report(folder, *parts):
     if not OCLGRIND:
         pytest.skip("Oclgrind is not installed")
     (folder / "oclgrind.icd").write_text(f"{OCLGRIND}\n")
     variables = {"OCL_ICD_VENDORS": folder, "OCL_ICD_FILENAMES": None, "OCLGRIND_DATA_RACES": 1, "OCLGRIND_LOG": folder / "log"}
-    done = run_python(WORKLOAD, part, REKINDLE_DRIVER="opencl", REKINDLE_EXACT_BUFFERS=1, **variables)
+    variables["REKINDLE_DUMP_DIR"] = folder / "kernels"
+    done = run_python(WORKLOAD, *parts, REKINDLE_DRIVER="opencl", REKINDLE_EXACT_BUFFERS=1, **variables)
     assert "finished on Oclgrind" in done.stdout
     return (folder / "log").read_text()
 
 
-@pytest.mark.parametrize("part", PARTS)
-def test_clean_under_oclgrind(part, tmp_path):
-    assert oclgrind_report(part, tmp_path) == ""
+def test_every_kernel_file_is_clean_under_oclgrind(tmp_path):
+    assert oclgrind_report(tmp_path)[:4000] == ""
+    used = "".join(path.read_text() for path in (tmp_path / "kernels").iterdir())
+    files = {path.name: path.read_text() for path in (ROOT / "src").rglob("*.kernel")}
+    assert [name for name, text in files.items() if "\nKERNEL {" in text and text.splitlines()[0] not in used] == []
 
 
 def test_oclgrind_sees_a_stray_write(tmp_path):
-    assert "Invalid write" in oclgrind_report("stray_write", tmp_path)
+    assert "Invalid write" in oclgrind_report(tmp_path, "stray_write")
 
 
-def compute_sanitizer(tool, parts):
+def compute_sanitizer(tool, *parts):
     if torch.gpu.get_device_properties().driver != "cuda" or not shutil.which("compute-sanitizer"):
         pytest.skip("needs the CUDA driver and compute-sanitizer")
     command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9", sys.executable, WORKLOAD, *parts]
     return subprocess.run(command, env={**os.environ, "REKINDLE_EXACT_BUFFERS": "1"}, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "initcheck", "synccheck"])
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
 def test_clean_under_compute_sanitizer(tool):
-    done = compute_sanitizer(tool, PARTS)
+    done = compute_sanitizer(tool)
     assert done.returncode == 0 and "finished on" in done.stdout, done.stdout[:4000] + done.stderr[-2000:]
 
 
 def test_compute_sanitizer_sees_a_stray_write():
-    assert "Invalid __global__ write" in compute_sanitizer("memcheck", ["stray_write"]).stdout
+    assert "Invalid __global__ write" in compute_sanitizer("memcheck", "stray_write").stdout

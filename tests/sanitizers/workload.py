@@ -51,6 +51,45 @@ def contractions():
     rekindle._C.force_candidate(-1)
 
 
+def indexing():
+    index = torch.tensor([2, -4, 5, 0, 2] * 60)
+    check(lambda x, index: (x[index], x.tril(), x[x > 0], (x > 0).nonzero()), leaf(6, 5), index)
+    check(lambda mask: mask.nonzero(), sample(9001) > 1)
+    check(lambda weights, index: F.embedding_bag(index, weights), leaf(6, 3), index.abs().view(20, 15))
+
+
+def ordering():
+    for x in (sample(3, 37), sample(4500)):
+        check(lambda x: (x.sort(stable=True), x.cumsum(-1) / 64), x)
+    check(lambda x, edges: (torch.searchsorted(edges, x), x.histc(7, -2, 2)), sample(300), torch.linspace(-1, 1, 9))
+
+
+def layers():
+    def norms(x, weight):
+        return F.batch_norm(x, None, None, weight, training=True), F.group_norm(x, 2, weight), F.layer_norm(x, (5,))
+
+    def resampled(x, grid):
+        scaled = F.interpolate(x, (7, 4), mode="bilinear")
+        return scaled, F.pad(x, (1, 2, 0, 1), "reflect"), F.unfold(x, 2, padding=1), F.grid_sample(x, grid, align_corners=False)
+
+    check(norms, leaf(2, 4, 3, 5), leaf(4))
+    check(resampled, leaf(1, 2, 3, 5), leaf(1, 3, 2, 2))
+    check(lambda x, draws: F.fractional_max_pool2d(x, 2, (3, 3), _random_samples=draws), leaf(1, 2, 7, 6), torch.rand(1, 2, 2))
+    check(lambda x, labels: (F.multi_margin_loss(x, labels), torch.cdist(x, x + 1, p=1)), leaf(3, 4), torch.tensor([0, 3, 1]))
+    check(lambda x, labels: F.ctc_loss(x.log_softmax(2), labels, [6, 5], [2, 1]), leaf(6, 2, 4), torch.tensor([[1, 1], [3, 2]]))
+
+
+def optimizer():
+    weight = torch.ones(1029, device="gpu", requires_grad=True)
+    scaler = torch.amp.GradScaler("gpu")
+    scaler.scale(weight.sum()).backward()
+    scaler.step(torch.optim.Adam([weight], fused=True))
+    scaler.update()
+
+
+PARTS = [pointwise, reductions, pooling, contractions, indexing, ordering, layers, optimizer]
+
+
 def stray_write():
     """A planted fault, which shows that the checker is watching: the tensor claims more than its buffer."""
     small = torch.zeros(4, device="gpu")
@@ -61,7 +100,7 @@ def stray_write():
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    for name in sys.argv[1:]:
-        globals()[name]()
+    for part in [globals()[name] for name in sys.argv[1:]] or PARTS:
+        part()
     torch.gpu.synchronize()
     print("finished on", torch.gpu.get_device_name())

@@ -36,7 +36,7 @@ def test_run_reaches_a_console_script_and_its_children(tmp_path):
     )
     script.chmod(0o755)
     paths = {name: f"{tmp_path}{os.pathsep}{os.environ.get(name, '')}" for name in ("PATH", "PYTHONPATH")}
-    done = run_python("-m", "rekindle.run", "train", "--help", check=False, **paths)
+    done = run_python("-m", "rekindle", "run", "train", "--help", check=False, **paths)
     assert done.stdout.splitlines() == ["['--help'] True False", "gpu:0", "gpu:0"], done.stderr
     assert done.returncode == 3
 
