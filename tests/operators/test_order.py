@@ -96,6 +96,11 @@ def test_membership_is_not_misled_by_nan():
     check(torch.isin, with_ties(500), torch.cat([with_ties(300), torch.full((400,), torch.nan)]))
 
 
+@pytest.mark.parametrize("number", [2, 2.5])
+def test_a_number_may_stand_on_either_side_of_isin(number):
+    check(lambda x: (torch.isin(number, x), torch.isin(x, number, invert=True)), torch.arange(4))
+
+
 def test_a_sorter_outside_the_row_raises():
     row = torch.arange(3.0, device="gpu")
     with pytest.raises(RuntimeError, match="out of range"):

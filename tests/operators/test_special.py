@@ -15,7 +15,7 @@ SHAPES = [
     for deviations in (-3, -0.01, 0, 0.5, 4)
 ]
 
-# The function, its reference, its arguments, and the size below which errors count as absolute, for its zeros.
+# The function, its reference, its arguments, and the size below which errors count as absolute.
 CASES = {
     "ndtri": (
         special.ndtri,
@@ -52,6 +52,11 @@ def test_a_function_is_within_a_hundred_roundings(name, dtype):
     torch.testing.assert_close(
         function(*arguments.to("gpu").T).cpu().double(), exact, rtol=tolerance, atol=tolerance * floor
     )
+
+
+def test_zeta_ends_for_extreme_arguments():
+    powers, starts = torch.tensor([[torch.inf, 1e30, 2], [2, 1e10, -4000000.5]], device="gpu")
+    assert special.zeta(powers, starts).tolist() == pytest.approx([0, 0, torch.pi**2], rel=1e-5)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])

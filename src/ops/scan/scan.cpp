@@ -13,13 +13,14 @@ struct Recipe {
   const char* name;
   const char* combine;  // of a and the later b; with positions, whether b replaces a
   bool has_positions = false;
+  bool sums_exponentials = false;  // which for a real dtype takes the place of `combine`
 };
 
 // In the order of Scan.
 constexpr std::array<Recipe, 5> recipes{{
     {"cumsum", "a + b"},
     {"cumprod", "TIMES(a, b)"},
-    {"logcumsumexp", "log_add_exp(a, b)"},
+    {"logcumsumexp", "log_add_exp(a, b)", false, true},
     {"cummax", "b >= a || b != b", true},
     {"cummin", "b <= a || b != b", true},
 }};
@@ -50,6 +51,7 @@ struct Job {
       pass.define_text("COMBINE", recipe.combine)
           .define("POSITIONS", recipe.has_positions)
           .define("PER_THREAD", per_thread);
+      pass.define("EXPONENTIALS", recipe.sums_exponentials && !is_complex(dtype));
       pass.type("T", dtype)
           .type("Real", real_part_of(dtype))
           .input("input", input)
@@ -82,7 +84,7 @@ void scan(Stream& stream, Scan kind, const FixedVector<View, 2>& outputs, const 
           " has no dimension ", dim);
   require(outputs.size() == (recipe.has_positions ? 2 : 1), recipe.name, ": the number of outputs is wrong");
   const Dtype dtype = outputs[0].dtype;
-  if ((recipe.has_positions && is_complex(dtype)) || (kind == Scan::log_sum_exp && is_integer(dtype))) {
+  if ((recipe.has_positions && is_complex(dtype)) || (recipe.sums_exponentials && is_integer(dtype))) {
     fail(ErrorKind::unsupported, "\"", recipe.name, "\" not implemented for '", dtype, "'");
   }
   Job job{stream, recipe, outputs, input, Walk(input.sizes), {input.strides[dim]}};

@@ -53,7 +53,9 @@ void find_members(const Tensor& out, const Tensor& elements, const Tensor& membe
 }
 
 STRUCTURED(isin_Tensor_Tensor) { find_members(out, elements, test_elements, invert); }
+
 STRUCTURED(isin_Scalar_Tensor) {
+  at::native::resize_output(out, {});  // torch leaves the shape to the kernel
   find_members(out, promoted_number(element, test_elements), test_elements, invert);
 }
 

@@ -129,6 +129,7 @@ OPERATOR(nanmedian) { return median_of_all(self, true); }
 OPERATOR(median_dim_values) { return deliver(median_along(self, dim, keepdim, false), values, indices); }
 OPERATOR(nanmedian_dim_values) { return deliver(median_along(self, dim, keepdim, true), values, indices); }
 OPERATOR(mode) { return choose_along("mode", self, dim, keepdim, most_frequent); }
+OPERATOR(mode_values) { return deliver(kernel_mode(self, dim, keepdim), values, indices); }
 
 }  // namespace
 }  // namespace rekindle::adapter
