@@ -3,8 +3,6 @@
 #include <ATen/SDPBackend.h>
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/_softmax_backward_data.h>
-#include <ATen/ops/addmm.h>
-#include <ATen/ops/gelu.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/where.h>
@@ -61,11 +59,6 @@ OPERATOR(_native_multi_head_attention) {
   const Tensor output =
       at::linear(weights.matmul(heads(value, 2)).transpose(1, 2).flatten(2), proj_weight, proj_bias);
   return {output, !need_weights ? Tensor() : average_attn_weights ? weights.mean(1) : weights};
-}
-
-OPERATOR(_addmm_activation) {
-  Tensor result = at::addmm(self, mat1, mat2, beta, alpha);
-  return use_gelu ? at::gelu_(result) : result.relu_();
 }
 
 UPSTREAM("_transformer_encoder_layer_fwd");

@@ -1,7 +1,6 @@
 #include "ops/resample/resample.h"
 
-#include <ATen/native/Padding.h>
-
+#include "torch/ops/batches.h"
 #include "torch/ops/resample.generated.h"
 
 namespace rekindle::adapter {
@@ -31,7 +30,9 @@ ops::Padding padded(Edge edge, IntArrayRef amounts) {
 // For the operators that are not structured.
 template <int Rank>
 Dims padded_shape(Edge edge, const Tensor& input, IntArrayRef amounts) {
-  at::native::padding::check_valid_input<Rank>(input, amounts);
+  TORCH_CHECK(amounts.size() == 2 * Rank, "padding size is expected to be ", 2 * Rank,
+              ", but got: ", amounts.size());
+  require_batch_of(Rank + 1, input);
   Dims shape = dims_of(input.sizes());
   for (int d = 0; d < Rank; ++d) {
     int64_t& size = shape[shape.size() - 1 - d];

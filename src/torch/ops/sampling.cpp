@@ -5,6 +5,7 @@
 
 #include "ops/grid_sample/grid_sample.h"
 #include "ops/patches/patches.h"
+#include "torch/ops/batches.h"
 #include "torch/ops/sampling.generated.h"
 
 namespace rekindle::adapter {
@@ -14,12 +15,7 @@ using c10::IntArrayRef;
 
 // A tensor of `rank` dimensions, of which the batch may be left out.
 View batched(const Tensor& tensor, int rank) {
-  TORCH_CHECK(
-      (tensor.dim() == rank || tensor.dim() == rank - 1) &&
-          c10::multiply_integers(tensor.sizes().slice(tensor.dim() - rank + 1)) > 0,
-      "Expected ", rank - 1, "D or ", rank,
-      "D (batch mode) tensor with possibly 0 batch size and other non-zero dimensions for input, but got: ",
-      tensor.sizes());
+  require_batch_of(rank - 1, tensor);
   return tensor.dim() == rank ? view_of(tensor) : view_of(tensor).unsqueezed(0);
 }
 
@@ -50,8 +46,10 @@ struct Sampler {
           bool align_corners)
       : input(images), grid(points) {
     at::native::check_grid_sampler_common(input, grid);
-    rank == 2 ? at::native::check_grid_sampler_2d(input, grid)
-              : at::native::check_grid_sampler_3d(input, grid, filter);
+    TORCH_CHECK(input.dim() == rank + 2 && grid.dim() == rank + 2, "grid_sampler(): expected ", rank + 2,
+                "D input and grid with same number of dimensions, but got input with sizes ", input.sizes(),
+                " and grid with sizes ", grid.sizes());
+    TORCH_CHECK(rank == 2 || filter != 2, "grid_sampler(): bicubic interpolation only supports 4D input");
     TORCH_CHECK(input.dtype() == grid.dtype(), "expected scalar type ", input.scalar_type(), " but found ",
                 grid.scalar_type());
     TORCH_CHECK(filter >= 0 && filter <= 2 && outside >= 0 && outside <= 2,
