@@ -35,11 +35,11 @@ def test_fused_steps_match_the_plain_optimizer(kind, options):
     assert_same(train(kind, start, "gpu", fused=True, **options), train(kind, start, "cpu", **options))
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
 def test_the_rate_may_be_on_the_device(dtype):
     start = [torch.randn(300).to(dtype)]
-    actual = train(torch.optim.AdamW, start, "gpu", fused=True, lr=torch.tensor(0.1).gpu())
-    assert_same(actual, train(torch.optim.AdamW, start, "cpu", fused=True))
+    actual = train(torch.optim.AdamW, start, "gpu", fused=True, lr=torch.tensor(0.125).gpu())
+    assert_same(actual, train(torch.optim.AdamW, start, "cpu", fused=True, lr=0.125))
 
 
 def test_many_parameters_take_few_launches():

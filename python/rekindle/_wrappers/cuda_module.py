@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from dataclasses import asdict, dataclass
 from typing import Any, NoReturn
@@ -104,7 +105,7 @@ def install() -> None:
 
     backends: Any = torch.backends
     backends.cudnn.m._init = lambda: False  # or version() would load cuDNN, which rejects our capability
-    backends.mps.is_available = lambda: False
+    backends.mps.is_available = functools.lru_cache(lambda: False)  # Dynamo expects a cached function
     vars(torch.mps).update(
         is_available=lambda: False, synchronize=gpu.synchronize, empty_cache=gpu.empty_cache
     )

@@ -23,7 +23,7 @@ def cuda(
     target = torch.device("gpu" if device is None else device)
     if target.type != "gpu":
         raise RuntimeError(f"Invalid device, must be cuda device, but got {target}")
-    return self.to(target, non_blocking=non_blocking, memory_format=memory_format)  # type: ignore[call-overload, no-any-return]
+    return self.to(target, non_blocking=non_blocking, memory_format=memory_format)
 
 
 def _is_cuda(self: torch.Tensor) -> bool:
@@ -42,7 +42,7 @@ class _TensorType(type):
 
     def __call__(cls, *arguments: Any, device: DeviceLike = None, **keywords: Any) -> torch.Tensor:
         if len(arguments) == 1 and isinstance(arguments[0], cls):
-            return arguments[0].view_as(arguments[0])  # type: ignore[no-any-return]
+            return arguments[0].view_as(arguments[0])
         if arguments and all(isinstance(size, int) for size in arguments):
             return torch.empty(arguments, dtype=cls.dtype, device="gpu" if device is None else device)
         return cuda(cls.on_host(*arguments, **keywords), device)

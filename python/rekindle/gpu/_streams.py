@@ -12,7 +12,7 @@ from ._device import DeviceLike, index_of
 
 class Stream(torch.Stream):
     def __new__(cls, device: DeviceLike = None, priority: int = 0) -> Stream:
-        return super().__new__(cls, torch.device("gpu", index_of(device)), priority=priority)  # type: ignore[call-arg]
+        return super().__new__(cls, torch.device("gpu", index_of(device)), priority=priority)
 
 
 class _EventType(type):
