@@ -73,7 +73,9 @@ def main() -> None:
         # The sides take turns, so that a change in the machine's load reaches all of them.
         rounds = [{side: ask(counts[side]) for side, ask in sides.items()} for _ in range(ROUNDS)]
         times = {side: statistics.median(one[side] for one in rounds) for side in sides}
-        cells = [f"{times[side] * 1e3:.4g} ms, {times[peer] / times[side]:.2f}x" for side in arguments.drivers]
+        cells = [
+            f"{times[side] * 1e3:.4g} ms, {times[peer] / times[side]:.2f}x" for side in arguments.drivers
+        ]
         print(f"| {name} | {times[peer] * 1e3:.4g} ms | {' | '.join(cells)} |", flush=True)
 
 

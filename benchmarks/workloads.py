@@ -22,7 +22,9 @@ def call(function: Callable[..., torch.Tensor], *shapes: tuple[int, ...]) -> Wor
 def digits(device: str) -> Step:
     """An Adam step of the example's network, without its dropout: devices draw different masks."""
     features = [nn.Conv2d(1, 32, 3), nn.ReLU(), nn.Conv2d(32, 64, 3), nn.ReLU(), nn.MaxPool2d(2)]
-    model = nn.Sequential(*features, nn.Flatten(), nn.Linear(9216, 128), nn.ReLU(), nn.Linear(128, 10)).to(device)
+    model = nn.Sequential(*features, nn.Flatten(), nn.Linear(9216, 128), nn.ReLU(), nn.Linear(128, 10)).to(
+        device
+    )
     images, labels = torch.randn(64, 1, 28, 28).to(device), torch.randint(10, (64,)).to(device)
     optimizer = torch.optim.Adam(model.parameters())
 

@@ -9,7 +9,9 @@ import torch
 
 import rekindle  # noqa: F401
 
-hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, database=None
+)
 hypothesis.settings.load_profile("seeded")
 torch.set_num_threads(1)
 

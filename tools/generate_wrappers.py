@@ -21,7 +21,9 @@ from torchgen.context import native_function_manager
 from torchgen.gen import get_grouped_native_functions, parse_native_yaml
 from torchgen.model import DispatchKey, NativeFunction, NativeFunctionsGroup, SchemaKind
 
-DECLARATION = re.compile(r'^(STRUCTURED|POINTWISE|OPERATOR|UPSTREAM)\(\s*"?([^",]+?)"?(?:,\s*(\w+))?\)[; ]', re.M)
+DECLARATION = re.compile(
+    r'^(STRUCTURED|POINTWISE|OPERATOR|UPSTREAM)\(\s*"?([^",]+?)"?(?:,\s*(\w+))?\)[; ]', re.M
+)
 NUMBER_TYPES = {"const at::Scalar &", "double", "int64_t", "bool"}
 
 
@@ -87,7 +89,9 @@ class Glue:
                 returned = ["self"] if kind is SchemaKind.inplace else [result.name for result in results]
                 template = f"{base}, {len(results)}, {str(kind is SchemaKind.inplace).lower()}"
                 start = f"Given<{template}> op({{{', '.join('&' + name for name in returned)}}});"
-            check = f"op.meta({', '.join(e.expr for e in translate(context, structured.meta_arguments(group)))});"
+            check = (
+                f"op.meta({', '.join(e.expr for e in translate(context, structured.meta_arguments(group)))});"
+            )
             if precomputed := group.out.precomputed:
                 check = f"const auto precomputed = {check}"
                 for arguments in (*precomputed.replace.values(), precomputed.add):
@@ -140,7 +144,9 @@ class Glue:
             return
         signature = DispatcherSignature.from_schema(owner.func, symint=kernel.supports_symint())
         values = translate(signature.arguments(), kernel_signature(owner, self.schemas.cpu).arguments())
-        self.wrapper(owner, signature, f"  return at::native::{kernel.kernel}({', '.join(e.expr for e in values)});")
+        self.wrapper(
+            owner, signature, f"  return at::native::{kernel.kernel}({', '.join(e.expr for e in values)});"
+        )
 
     def add(self, macro: str, name: str, expression: str) -> None:
         if macro == "UPSTREAM":

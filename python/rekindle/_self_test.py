@@ -24,7 +24,9 @@ def _test(index: int) -> dict[str, object]:
     report: dict[str, object] = {"name": gpu.get_device_name(index), "self_test": "passed"}
     try:
         report["free_memory"] = gpu.mem_get_info(index)[0]
-        torch.testing.assert_close(_training_step(f"gpu:{index}"), _training_step("cpu"), rtol=1e-4, atol=1e-4)
+        torch.testing.assert_close(
+            _training_step(f"gpu:{index}"), _training_step("cpu"), rtol=1e-4, atol=1e-4
+        )
     except (RuntimeError, AssertionError) as error:
         report["self_test"] = f"FAILED: {error}"
     return report

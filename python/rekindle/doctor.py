@@ -23,8 +23,13 @@ def _add_self_tests(driver: dict[str, Any]) -> None:
     command = [sys.executable, "-m", "rekindle._self_test"]
     environment = {**os.environ, "REKINDLE_DRIVER": driver["name"], "REKINDLE_FALLBACK": "error"}
     try:
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True, timeout=_SELF_TEST_SECONDS)
-        results, otherwise = json.loads(done.stdout.splitlines()[-1]), "not run: a CPU device is unused beside a GPU"
+        done = subprocess.run(
+            command, env=environment, capture_output=True, text=True, check=True, timeout=_SELF_TEST_SECONDS
+        )
+        results, otherwise = (
+            json.loads(done.stdout.splitlines()[-1]),
+            "not run: a CPU device is unused beside a GPU",
+        )
     except subprocess.SubprocessError as error:
         results, otherwise = [], f"FAILED: {error} {getattr(error, 'stderr', None) or ''}".strip()
     for device in driver["devices"]:

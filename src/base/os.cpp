@@ -62,7 +62,8 @@ bool write_file_atomically(const std::string& path, const std::string& contents)
 
 void call_in_child_after_fork(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }
 
-Library::Library(const std::string& path) : handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)), path_(path) {
+Library::Library(const std::string& path)
+    : handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)), path_(path) {
   if (handle_ == nullptr) error_ = dlerror();
 }
 

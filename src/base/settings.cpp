@@ -22,9 +22,8 @@ std::string choice(const char* name, const std::vector<std::string>& valid) {
 int64_t byte_count(const char* name) {
   const std::string value = os::environment(name);
   if (value.empty()) return 0;
-  const std::map<std::string, double> units{{"", 1},         {"B", 1},        {"KiB", 0x1p10},
-                                            {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"KB", 1e3},
-                                            {"MB", 1e6},     {"GB", 1e9}};
+  const std::map<std::string, double> units{{"", 1},         {"B", 1},    {"KiB", 0x1p10}, {"MiB", 0x1p20},
+                                            {"GiB", 0x1p30}, {"KB", 1e3}, {"MB", 1e6},     {"GB", 1e9}};
   std::istringstream text(value);
   text.imbue(std::locale::classic());
   double amount = 0;

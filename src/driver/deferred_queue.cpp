@@ -58,7 +58,8 @@ class DeferredQueue final : public Queue {
       const Pending& pending = ring_[made_ % ring_.size()];
       try {
         queue_->launch(*pending.kernel, pending.grid,
-                       {pending.buffers.data(), static_cast<int>(pending.buffers.size()), pending.parameters.data(), pending.parameters.size()});
+                       {pending.buffers.data(), static_cast<int>(pending.buffers.size()),
+                        pending.parameters.data(), pending.parameters.size()});
       } catch (const std::exception&) {
         if (!failure_) failure_ = std::current_exception();
       }
@@ -110,6 +111,8 @@ class DeferredQueue final : public Queue {
 
 }  // namespace
 
-std::unique_ptr<Queue> defer_launches(std::unique_ptr<Queue> queue) { return std::make_unique<DeferredQueue>(std::move(queue)); }
+std::unique_ptr<Queue> defer_launches(std::unique_ptr<Queue> queue) {
+  return std::make_unique<DeferredQueue>(std::move(queue));
+}
 
 }  // namespace rekindle::driver

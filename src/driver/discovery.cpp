@@ -59,17 +59,21 @@ Selection select_devices() {
     if (!wanted.empty() && wanted != api.name) continue;
     const Probe found = run_probe(api);
     Selection gpus;
-    for (const auto& device : found.devices) (device->info().is_cpu ? processors : gpus).devices.push_back(device);
+    for (const auto& device : found.devices)
+      (device->info().is_cpu ? processors : gpus).devices.push_back(device);
     if (!gpus.devices.empty()) return gpus;
     processors.why_empty += concat("\n  ", api.name, ": ", found.problem, ". To mend it: ", found.remedy);
   }
-  if (processors.why_empty.empty()) processors.why_empty = concat("\n  this build has no ", wanted, " driver");
+  if (processors.why_empty.empty())
+    processors.why_empty = concat("\n  this build has no ", wanted, " driver");
   return processors;
 }
 
 Capabilities apply_profile(Capabilities capabilities, const std::string& profile) {
   if (profile.empty()) return capabilities;
-  const auto cap = [](auto& limit, auto most) { limit = std::min<std::decay_t<decltype(limit)>>(limit, most); };
+  const auto cap = [](auto& limit, auto most) {
+    limit = std::min<std::decay_t<decltype(limit)>>(limit, most);
+  };
   capabilities.fp16 = capabilities.matrix_units = false;
   if (profile == "kepler") {
     cap(capabilities.local_memory, 48 << 10);

@@ -11,8 +11,8 @@ namespace rekindle::driver {
 
 struct Capabilities {
   bool fp64 = false;
-  bool fp16 = false;   // arithmetic in half; storing half works everywhere
-  bool int64 = true;   // native 64-bit integers, which indexing a huge tensor needs
+  bool fp16 = false;  // arithmetic in half; storing half works everywhere
+  bool int64 = true;  // native 64-bit integers, which indexing a huge tensor needs
   bool float_atomics = false;
   bool matrix_units = false;
   int subgroup_width = 0;  // zero: no subgroup operations

@@ -29,7 +29,8 @@ uint64_t segment_number(Address address) { return (address >> segment_offset_bit
 Address map_segment(driver::Buffer& buffer, int device) {
   const std::lock_guard lock(mappings_mutex);
   while (lowest_unused < max_segments && mappings[lowest_unused].buffer != nullptr) ++lowest_unused;
-  if (lowest_unused == max_segments) fail(ErrorKind::out_of_memory, "all ", max_segments, " memory segments are in use");
+  if (lowest_unused == max_segments)
+    fail(ErrorKind::out_of_memory, "all ", max_segments, " memory segments are in use");
   mappings[lowest_unused] = {&buffer, device};
   return (first_segment + lowest_unused) << segment_offset_bits;
 }
@@ -48,8 +49,9 @@ int device_of(Address address) {
 driver::Location resolve(Address address, int device) {
   const int owner = device_of(address);
   require(owner >= 0, "a tensor's storage is not in GPU memory, or has been freed");
-  require(owner == device, "Expected all tensors to be on the same device, but found at least two devices, gpu:",
-          device, " and gpu:", owner);
+  require(owner == device,
+          "Expected all tensors to be on the same device, but found at least two devices, gpu:", device,
+          " and gpu:", owner);
   return {mappings[segment_number(address)].buffer, offset_in_segment(address)};
 }
 

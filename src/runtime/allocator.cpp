@@ -45,7 +45,8 @@ Address Allocator::allocate(int64_t bytes, driver::Queue& queue) {
   Pool& pool = pools_[{&queue, wanted.bytes <= largest_small_block}];
   const auto take = [&]() -> Block* {
     const auto best = pool.lower_bound(&wanted);
-    if (best == pool.end()) return add_segment(wanted.bytes, exact ? 0 : preferred_segment(wanted.bytes), pool, queue);
+    if (best == pool.end())
+      return add_segment(wanted.bytes, exact ? 0 : preferred_segment(wanted.bytes), pool, queue);
     return pool.extract(best).value();
   };
   Block* block = take();
@@ -73,7 +74,8 @@ void Allocator::free(Address address) noexcept {
   if (block.other_users.empty()) return return_to_pool(&block);
   try {
     Retiring retiring{&block, {}};
-    for (driver::Queue* queue : std::exchange(block.other_users, {})) retiring.events.push_back(queue->record(false));
+    for (driver::Queue* queue : std::exchange(block.other_users, {}))
+      retiring.events.push_back(queue->record(false));
     retiring_.push_back(std::move(retiring));
   } catch (const std::exception&) {  // the device is lost, which the next wait reports; never reuse the block
   }
@@ -83,9 +85,11 @@ void Allocator::record_use(Address address, driver::Queue& queue) {
   if (address == 0) return;
   const std::lock_guard lock(mutex_);
   const auto found = blocks_.find(address);
-  require(found != blocks_.end() && !found->second.is_free, "record_stream: the memory is not an allocated block");
+  require(found != blocks_.end() && !found->second.is_free,
+          "record_stream: the memory is not an allocated block");
   auto& users = found->second.other_users;
-  if (&queue != found->second.queue && std::count(users.begin(), users.end(), &queue) == 0) users.push_back(&queue);
+  if (&queue != found->second.queue && std::count(users.begin(), users.end(), &queue) == 0)
+    users.push_back(&queue);
 }
 
 void Allocator::release_cache() {
@@ -94,7 +98,8 @@ void Allocator::release_cache() {
   release_free_segments();
 }
 
-Allocator::Block* Allocator::add_segment(int64_t needed, int64_t preferred, Pool& pool, driver::Queue& queue) {
+Allocator::Block* Allocator::add_segment(int64_t needed, int64_t preferred, Pool& pool,
+                                         driver::Queue& queue) {
   const int64_t bytes = std::max(needed, std::min(preferred, max_buffer_bytes_ / alignment * alignment));
   if (statistics_.reserved_bytes.current + bytes > limit_) return nullptr;
   auto buffer = device_.allocate(bytes);
@@ -109,7 +114,8 @@ Allocator::Block* Allocator::add_segment(int64_t needed, int64_t preferred, Pool
 void Allocator::split(Block& block, int64_t bytes) {
   if (block.bytes == bytes) return;
   const Address address = block.address + bytes;
-  Block& rest = blocks_[address] = Block{address, block.bytes - bytes, block.pool, block.queue, &block, block.next, true, {}};
+  Block& rest = blocks_[address] =
+      Block{address, block.bytes - bytes, block.pool, block.queue, &block, block.next, true, {}};
   if (rest.next != nullptr) rest.next->previous = &rest;
   block.next = &rest;
   block.bytes = bytes;
@@ -185,10 +191,12 @@ void Allocator::fail_allocation(int64_t bytes) {
   ++statistics_.failures;
   const int64_t allocated = statistics_.allocated_bytes.current;
   const bool too_large = bytes > max_buffer_bytes_ && bytes <= limit_;
-  fail(ErrorKind::out_of_memory, "gpu:", device_index_, " is out of memory. Tried to allocate ", format_bytes(bytes),
+  fail(ErrorKind::out_of_memory, "gpu:", device_index_, " is out of memory. Tried to allocate ",
+       format_bytes(bytes),
        too_large ? ", but the device's largest buffer is " + format_bytes(max_buffer_bytes_) : "", ". Of ",
        format_bytes(limit_), " in all, ", format_bytes(allocated), " is allocated, ",
-       format_bytes(statistics_.reserved_bytes.current - allocated), " is cached and ", format_bytes(available_locked()),
+       format_bytes(statistics_.reserved_bytes.current - allocated), " is cached and ",
+       format_bytes(available_locked()),
        " is free. Try a smaller batch, or delete tensors that you no longer need.");
 }
 
@@ -200,13 +208,15 @@ MemoryStatistics Allocator::statistics() {
 void Allocator::reset_peaks() {
   const std::lock_guard lock(mutex_);
   auto& s = statistics_;
-  for (MemoryGauge* gauge : {&s.allocated_bytes, &s.reserved_bytes, &s.allocations, &s.segments}) gauge->peak = gauge->current;
+  for (MemoryGauge* gauge : {&s.allocated_bytes, &s.reserved_bytes, &s.allocations, &s.segments})
+    gauge->peak = gauge->current;
 }
 
 void Allocator::reset_totals() {
   const std::lock_guard lock(mutex_);
   auto& s = statistics_;
-  for (MemoryGauge* gauge : {&s.allocated_bytes, &s.reserved_bytes, &s.allocations, &s.segments}) gauge->added = gauge->removed = 0;
+  for (MemoryGauge* gauge : {&s.allocated_bytes, &s.reserved_bytes, &s.allocations, &s.segments})
+    gauge->added = gauge->removed = 0;
   s.retries = s.failures = 0;
 }
 

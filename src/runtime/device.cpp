@@ -74,8 +74,10 @@ Device& device_at(int index) {
   require(!forked, "The GPU cannot be used in a process that was forked after its parent had opened it. ",
           "Start the process with the 'spawn' method, or keep its tensors on the CPU.");
   const Machine& found = machine();
-  require(!found.devices.empty(), "Rekindle found no GPU:", found.why_empty, "\nRun `rekindle doctor` for details.");
-  require(index >= 0 && index < device_count(), "there is no device gpu:", index, "; this machine has ", found.devices.size());
+  require(!found.devices.empty(), "Rekindle found no GPU:", found.why_empty,
+          "\nRun `rekindle doctor` for details.");
+  require(index >= 0 && index < device_count(), "there is no device gpu:", index, "; this machine has ",
+          found.devices.size());
   return *found.devices[index];
 }
 

@@ -44,7 +44,10 @@ constexpr bool is_floating(Dtype dtype) { return !is_integer(dtype) && !is_compl
 constexpr bool needs_fp64(Dtype dtype) { return dtype == Dtype::f64 || dtype == Dtype::c128; }
 
 constexpr Dtype real_part_of(Dtype dtype) {
-  return dtype == Dtype::c32 ? Dtype::f16 : dtype == Dtype::c64 ? Dtype::f32 : dtype == Dtype::c128 ? Dtype::f64 : dtype;
+  return dtype == Dtype::c32    ? Dtype::f16
+         : dtype == Dtype::c64  ? Dtype::f32
+         : dtype == Dtype::c128 ? Dtype::f64
+                                : dtype;
 }
 
 inline std::ostream& operator<<(std::ostream& out, Dtype dtype) { return out << traits(dtype).name; }
@@ -57,7 +60,8 @@ class Scalar {
   Scalar(int value) : Scalar(int64_t{value}) {}
   Scalar(double value) : Scalar(std::complex<double>(value)) {}
   Scalar(std::complex<double> value)
-      : integer_(std::abs(value.real()) < 0x1p63 ? static_cast<int64_t>(value.real()) : INT64_MIN), number_(value) {}
+      : integer_(std::abs(value.real()) < 0x1p63 ? static_cast<int64_t>(value.real()) : INT64_MIN),
+        number_(value) {}
 
   static Scalar from_unsigned(uint64_t value) {
     Scalar number(static_cast<double>(value));

@@ -17,7 +17,8 @@ Sites& sites() {
 }
 
 void substitute(std::string& text, const std::string& name, int64_t number) {
-  if (const size_t at = text.find(name); at != std::string::npos) text.replace(at, name.size(), std::to_string(number));
+  if (const size_t at = text.find(name); at != std::string::npos)
+    text.replace(at, name.size(), std::to_string(number));
 }
 
 }  // namespace

@@ -30,7 +30,8 @@ std::unique_ptr<driver::Kernel> KernelCache::load_or_build(driver::KernelSource 
   source.text = concat("#define HAS_FP64 ", can.fp64, "\n#define SUBGROUP_WIDTH ", can.subgroup_width,
                        "\n#define IS_CPU ", info_.is_cpu, "\n", expanded_file(info_.prelude), source.text);
   // The release stands for the compiler options, which the drivers choose.
-  const std::string key = concat(REKINDLE_VERSION, "\n", info_.name, "\n", info_.toolchain, "\n", source.text);
+  const std::string key =
+      concat(REKINDLE_VERSION, "\n", info_.name, "\n", info_.toolchain, "\n", source.text);
   if (const auto binary = disk_cache::read("kernels", key)) {
     try {
       return device_.load(source, *binary);

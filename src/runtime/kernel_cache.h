@@ -24,7 +24,8 @@ class KernelCache {
   OnceMap<std::unique_ptr<driver::Kernel>> kernels_;
 };
 
-// An embedded kernel file, with the files that it includes in place. Each is included as often as it is named.
+// An embedded kernel file, with the files that it includes in place. Each is included as often as it is
+// named.
 std::string expanded_file(std::string_view path);
 
 }  // namespace rekindle

@@ -23,7 +23,8 @@ int64_t division_multiplier(int64_t divisor) {
 
 }  // namespace
 
-Launch::Launch(Stream& stream, const char* file, const char* name) : stream_(stream), file_(file), name_(name) {
+Launch::Launch(Stream& stream, const char* file, const char* name)
+    : stream_(stream), file_(file), name_(name) {
   key_.add(reinterpret_cast<uintptr_t>(file)).add(reinterpret_cast<uintptr_t>(name));
 }
 
@@ -34,7 +35,9 @@ Launch& Launch::add(const Entry& entry) {
   return *this;
 }
 
-Launch& Launch::define_text(const char* name, const char* text) { return add({name, Kind::text, {}, bits_of(text)}); }
+Launch& Launch::define_text(const char* name, const char* text) {
+  return add({name, Kind::text, {}, bits_of(text)});
+}
 
 Launch& Launch::type(const char* name, Dtype dtype) {
   stream_.device().require_support(dtype);
@@ -88,7 +91,8 @@ Launch& Launch::scalars(const char* name, Dtype dtype, const Scalar* values, int
 
 Launch& Launch::walk(const char* name, const Walk& walk, int fixed_rank) {
   const int capacity = fixed_rank > 0 ? fixed_rank : static_cast<int>(round_up(std::max(walk.rank(), 1), 4));
-  require(walk.rank() <= capacity, name_, ": the shape ", walk.sizes, " has more than ", capacity, " dimensions");
+  require(walk.rank() <= capacity, name_, ": the shape ", walk.sizes, " has more than ", capacity,
+          " dimensions");
   note_index(walk.count());
   for (int d = walk.rank() - 1; d >= walk.rank() - capacity; --d) {
     const int64_t size = d >= 0 ? std::max<int64_t>(walk.sizes[d], 1) : 1;
@@ -124,7 +128,8 @@ size_t Launch::pack_parameters(unsigned char* bytes) const {
   };
   const auto put = [&](int64_t count, size_t width) {
     require(size + count * width <= max_parameter_bytes, name_, ": the kernel's arguments are too large");
-    for (; count > 0; --count, size += width) width == 4 ? std::memcpy(bytes + size, word++, 4) : std::memcpy(bytes + size, word++, 8);
+    for (; count > 0; --count, size += width)
+      width == 4 ? std::memcpy(bytes + size, word++, 4) : std::memcpy(bytes + size, word++, 8);
   };
   for (const Entry& entry : entries_) {
     const int64_t length = std::max<int64_t>(entry.value, 1);
@@ -133,7 +138,8 @@ size_t Launch::pack_parameters(unsigned char* bytes) const {
       put(is_complex(entry.dtype) ? 2 * length : length, size_of(real_part_of(entry.dtype)));
     } else if (entry.kind >= Kind::indices) {
       align(index_bytes);
-      put(entry.kind == Kind::indices ? length : (entry.value >> 8) * (3 + (entry.value & 255)) + 1, index_bytes);
+      put(entry.kind == Kind::indices ? length : (entry.value >> 8) * (3 + (entry.value & 255)) + 1,
+          index_bytes);
     }
   }
   align(widest);
@@ -143,7 +149,8 @@ size_t Launch::pack_parameters(unsigned char* bytes) const {
 void Launch::run(Grid grid) {
   if (grid.x == 0 || grid.y == 0 || grid.z == 0) return;
   const driver::Capabilities& can = stream_.device().capabilities();
-  require(grid.x <= INT32_MAX && grid.y <= 65535 && grid.z <= 65535, name_, ": the launch has too many work groups");
+  require(grid.x <= INT32_MAX && grid.y <= 65535 && grid.z <= 65535, name_,
+          ": the launch has too many work groups");
   note_index(grid.x * group_size_);
   alignas(16) std::array<unsigned char, max_parameter_bytes + 16> parameters;
   const size_t bytes = pack_parameters(parameters.data());

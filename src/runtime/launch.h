@@ -37,10 +37,14 @@ class Launch {
 
   // Run-time values, as members of `p`.
   Launch& index(const char* name, int64_t value) { return indices(name, &value, 1, false); }
-  Launch& indices(const char* name, const Dims& values) { return indices(name, values.begin(), values.size()); }
+  Launch& indices(const char* name, const Dims& values) {
+    return indices(name, values.begin(), values.size());
+  }
   Launch& indices(const char* name, const int64_t* values, int count, bool is_array = true);
   Launch& flag(const char* name, bool value) { return scalar(name, Dtype::i32, value ? 1 : 0); }
-  Launch& scalar(const char* name, Dtype dtype, const Scalar& value) { return scalars(name, dtype, &value, 1, false); }
+  Launch& scalar(const char* name, Dtype dtype, const Scalar& value) {
+    return scalars(name, dtype, &value, 1, false);
+  }
   Launch& scalars(const char* name, Dtype dtype, const Scalar* values, int count, bool is_array = true);
   // For WALK. One kernel serves ranks up to 4, unless `fixed_rank` makes the rank a compile-time constant.
   Launch& walk(const char* name, const Walk& walk, int fixed_rank = 0);
@@ -53,7 +57,18 @@ class Launch {
   void run_threads(int64_t count) { run({ceil_div(count, group_size_)}); }
 
  private:
-  enum class Kind : uint8_t { number, text, library, type, input, output, indices, scalars, walk, fixed_walk };
+  enum class Kind : uint8_t {
+    number,
+    text,
+    library,
+    type,
+    input,
+    output,
+    indices,
+    scalars,
+    walk,
+    fixed_walk
+  };
   struct Entry {
     const char* name;
     Kind kind;
@@ -78,7 +93,8 @@ class Launch {
   Key key_;
   FixedVector<Entry, 80> entries_;
   FixedVector<driver::Location, driver::max_launch_buffers> buffers_;
-  FixedVector<int64_t, max_parameter_bytes / 4> words_;  // the run-time values, before the index width is known
+  FixedVector<int64_t, max_parameter_bytes / 4>
+      words_;  // the run-time values, before the index width is known
 };
 
 }  // namespace rekindle

@@ -9,7 +9,9 @@ namespace {
 
 std::string dtype_macros(const char* name, Dtype dtype) {
   std::ostringstream text;
-  const auto define = [&](const char* suffix, auto value) { text << "#define " << name << suffix << " " << value << "\n"; };
+  const auto define = [&](const char* suffix, auto value) {
+    text << "#define " << name << suffix << " " << value << "\n";
+  };
   define("_dtype", traits(dtype).tag);
   define("_id", static_cast<int>(dtype));
   define("_bytes", size_of(dtype));
@@ -32,7 +34,8 @@ driver::KernelSource Launch::describe() const {
   if (needs_wide_index() && !can.int64) {
     fail(ErrorKind::unsupported, name_, ": ", device.info().name, " cannot index a tensor of 2^31 elements");
   }
-  require(group_size_ <= can.max_group_size && buffers_.size() <= can.max_buffers, name_, " does not fit ", device.info().name);
+  require(group_size_ <= can.max_group_size && buffers_.size() <= can.max_buffers, name_, " does not fit ",
+          device.info().name);
 
   std::ostringstream macros, members, buffers, bindings, libraries;
   std::set<Dtype> stored;
@@ -57,11 +60,14 @@ driver::KernelSource Launch::describe() const {
         break;
       case Kind::input:
       case Kind::output: {
-        const std::string pointer = concat("GLOBAL ", entry.kind == Kind::input ? "const " : "", storage, "*");
+        const std::string pointer =
+            concat("GLOBAL ", entry.kind == Kind::input ? "const " : "", storage, "*");
         macros << dtype_macros(name, entry.dtype);
         buffers << " BUFFER(" << name << ")";
-        bindings << " " << pointer << " const " << name << " = (" << pointer << ")BUFFER_START(" << name << ");";
-        if (stored.insert(entry.dtype).second) macros << traits(entry.dtype).tag << "_quad(" << traits(entry.dtype).tag << ")\n";
+        bindings << " " << pointer << " const " << name << " = (" << pointer << ")BUFFER_START(" << name
+                 << ");";
+        if (stored.insert(entry.dtype).second)
+          macros << traits(entry.dtype).tag << "_quad(" << traits(entry.dtype).tag << ")\n";
         break;
       }
       case Kind::indices:
@@ -74,8 +80,9 @@ driver::KernelSource Launch::describe() const {
       case Kind::fixed_walk: {
         const int64_t capacity = entry.value >> 8, forms = entry.value & 255;
         members << member("index_t", name, capacity * (3 + forms)) << "  index_t " << name << "_used;\n";
-        macros << "#define " << name << "_capacity " << capacity << "\n#define " << name << "_forms " << forms << "\n#define "
-               << name << "_rank " << (entry.kind == Kind::walk ? concat("p.", name, "_used") : concat(capacity)) << "\n";
+        macros << "#define " << name << "_capacity " << capacity << "\n#define " << name << "_forms " << forms
+               << "\n#define " << name << "_rank "
+               << (entry.kind == Kind::walk ? concat("p.", name, "_used") : concat(capacity)) << "\n";
         break;
       }
     }
@@ -83,14 +90,16 @@ driver::KernelSource Launch::describe() const {
 
   std::string body = expanded_file(file_);
   constexpr std::string_view slot = "#include LIBRARY";
-  if (const size_t at = body.find(slot); at != std::string::npos) body.replace(at, slot.size(), libraries.str());
+  if (const size_t at = body.find(slot); at != std::string::npos)
+    body.replace(at, slot.size(), libraries.str());
   const std::string name = concat("rekindle_", name_);
   return {name,
-          concat("#define KERNEL_NAME ", name, "\n#define GROUP_SIZE ", group_size_, "\n#define RESIDENT_GROUPS ", resident_groups_,
-                 "\n#define WIDE_INDEX ", needs_wide_index(), "\n", expanded_file("runtime/dialect/indexing.kernel"),
-                 expanded_file("runtime/dialect/types.kernel"), expanded_file("runtime/dialect/quads.kernel"), macros.str(),
-                 "typedef struct {\n", members.str(), "} Params;\n#define BUFFERS", buffers.str(), "\n#define BIND_TENSORS",
-                 bindings.str(), "\n", body),
+          concat("#define KERNEL_NAME ", name, "\n#define GROUP_SIZE ", group_size_,
+                 "\n#define RESIDENT_GROUPS ", resident_groups_, "\n#define WIDE_INDEX ", needs_wide_index(),
+                 "\n", expanded_file("runtime/dialect/indexing.kernel"),
+                 expanded_file("runtime/dialect/types.kernel"), expanded_file("runtime/dialect/quads.kernel"),
+                 macros.str(), "typedef struct {\n", members.str(), "} Params;\n#define BUFFERS",
+                 buffers.str(), "\n#define BIND_TENSORS", bindings.str(), "\n", body),
           group_size_, resident_groups_};
 }
 

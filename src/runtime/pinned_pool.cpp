@@ -11,7 +11,9 @@ void* PinnedPool::allocate(Device& device, int64_t bytes) {
   const std::lock_guard lock(mutex_);
   for (auto [at, end] = free_blocks_.equal_range(size); at != end; ++at) {
     Block& block = *at->second;
-    if (!std::all_of(block.last_uses.begin(), block.last_uses.end(), [](const auto& use) { return use.second.done(); })) continue;
+    if (!std::all_of(block.last_uses.begin(), block.last_uses.end(),
+                     [](const auto& use) { return use.second.done(); }))
+      continue;
     block.last_uses.clear();
     free_blocks_.erase(at);
     return block.buffer->data();

@@ -9,7 +9,8 @@ namespace {
 const FaultRecord no_fault;
 }
 
-Event::Event(Stream& stream, bool timed) : stream_(&stream), timed_(timed), marker_(stream.queue().record(timed)) {}
+Event::Event(Stream& stream, bool timed)
+    : stream_(&stream), timed_(timed), marker_(stream.queue().record(timed)) {}
 
 void Event::wait() const {
   marker_->wait();
@@ -17,8 +18,10 @@ void Event::wait() const {
 }
 
 double Event::milliseconds_since(const Event& start) const {
-  require(timed_ && start.timed_, "Both events must be created with enable_timing=True to give an elapsed time");
-  require(&stream_->device() == &start.stream_->device(), "Both events must be on one device to give an elapsed time");
+  require(timed_ && start.timed_,
+          "Both events must be created with enable_timing=True to give an elapsed time");
+  require(&stream_->device() == &start.stream_->device(),
+          "Both events must be on one device to give an elapsed time");
   require(done() && start.done(), "Both events must be completed before calculating elapsed time");
   return marker_->milliseconds_since(*start.marker_);
 }
@@ -28,7 +31,8 @@ Stream::Stream(Device& device, int number)
       number_(number),
       queue_(device.driver().create_queue()),
       fault_record_(device.driver().allocate(sizeof(FaultRecord))) {
-  if (!fault_record_) fail(ErrorKind::out_of_memory, "gpu:", device.index(), " has no memory left for a stream");
+  if (!fault_record_)
+    fail(ErrorKind::out_of_memory, "gpu:", device.index(), " has no memory left for a stream");
   queue_->upload(fault_record(), &no_fault, sizeof no_fault);
   queue_->finish();
 }

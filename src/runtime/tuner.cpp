@@ -34,7 +34,8 @@ double measure(Stream& stream, const Trial& trial, int candidate) {
 // Negative if no candidate could be timed.
 int fastest(Stream& stream, const Candidates& candidates, const Trial& trial) {
   std::vector<std::future<void>> prepared;
-  for (const int candidate : candidates) prepared.push_back(std::async(std::launch::async, trial.prepare, candidate));
+  for (const int candidate : candidates)
+    prepared.push_back(std::async(std::launch::async, trial.prepare, candidate));
   for (const auto& compile : prepared) compile.wait();
   int winner = -1;
   double best = std::numeric_limits<double>::infinity();
@@ -58,10 +59,10 @@ bool Tuner::enabled() const {
   return settings().tune && !info_.is_cpu && !(must_repeat != nullptr && must_repeat());
 }
 
-int Tuner::recall_or_time(Stream& stream, const char* kernel_file, const Key& shape_class, const Candidates& candidates,
-                          const std::function<Trial()>& plan) {
-  std::string key = concat(REKINDLE_VERSION, "\n", info_.name, "\n", info_.toolchain, "\n", settings().profile, "\n",
-                           expanded_file(kernel_file));
+int Tuner::recall_or_time(Stream& stream, const char* kernel_file, const Key& shape_class,
+                          const Candidates& candidates, const std::function<Trial()>& plan) {
+  std::string key = concat(REKINDLE_VERSION, "\n", info_.name, "\n", info_.toolchain, "\n",
+                           settings().profile, "\n", expanded_file(kernel_file));
   for (const uint64_t word : shape_class) key += concat(" ", word);
   if (const auto stored = disk_cache::read("tuning", key)) return std::stoi(*stored);
   int winner = -1;

@@ -28,7 +28,8 @@ class Tuner {
   // `kernel_file` is part of the key, so that a changed kernel is tuned again.
   // `plan` is called only for a new class, and returns a Trial.
   template <class Plan>
-  int choose(Stream& stream, const char* kernel_file, const Key& shape_class, const Candidates& candidates, const Plan& plan) {
+  int choose(Stream& stream, const char* kernel_file, const Key& shape_class, const Candidates& candidates,
+             const Plan& plan) {
     Key key = shape_class;
     return winners_.get(key.add(reinterpret_cast<uintptr_t>(kernel_file)),
                         [&] { return recall_or_time(stream, kernel_file, shape_class, candidates, plan); });
@@ -40,8 +41,8 @@ class Tuner {
   static inline std::atomic<int> forced{-1};
 
  private:
-  int recall_or_time(Stream& stream, const char* kernel_file, const Key& shape_class, const Candidates& candidates,
-                     const std::function<Trial()>& plan);
+  int recall_or_time(Stream& stream, const char* kernel_file, const Key& shape_class,
+                     const Candidates& candidates, const std::function<Trial()>& plan);
 
   const driver::DeviceInfo& info_;
   OnceMap<int> winners_;

@@ -28,7 +28,9 @@ struct View {
   int64_t span() const;
   bool is_contiguous() const;
   // Whether the element `offset` past the first can start a quad.
-  bool is_quad_aligned(int64_t offset = 0) const { return (static_cast<int64_t>(address) / size_of(dtype) + offset) % 4 == 0; }
+  bool is_quad_aligned(int64_t offset = 0) const {
+    return (static_cast<int64_t>(address) / size_of(dtype) + offset) % 4 == 0;
+  }
 
   View shifted(int64_t elements) const;
   View selected(int dim, int64_t index) const;

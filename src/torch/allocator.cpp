@@ -12,7 +12,8 @@ Address address_of(const void* pointer) { return reinterpret_cast<Address>(point
 
 void release(void* pointer) {
   // A forked child inherits tensors, but not the driver, and perhaps a locked allocator.
-  if (pointer != nullptr && !in_bad_fork()) device_at(device_of(address_of(pointer))).allocator().free(address_of(pointer));
+  if (pointer != nullptr && !in_bad_fork())
+    device_at(device_of(address_of(pointer))).allocator().free(address_of(pointer));
 }
 
 void report(c10::CachingAllocator::StatArray& to, const MemoryGauge& from) {
@@ -27,17 +28,20 @@ struct GpuAllocator final : c10::DeviceAllocator {
   c10::DataPtr allocate(size_t bytes) override {
     Stream& stream = current_stream(-1);
     Device& device = stream.device();
-    auto* pointer = reinterpret_cast<void*>(device.allocator().allocate(static_cast<int64_t>(bytes), stream.queue()));
+    auto* pointer =
+        reinterpret_cast<void*>(device.allocator().allocate(static_cast<int64_t>(bytes), stream.queue()));
     return {pointer, pointer, release, c10::Device(gpu_type, static_cast<c10::DeviceIndex>(device.index()))};
   }
   c10::DeleterFnPtr raw_deleter() const override { return release; }
   void copy_data(void* to, const void* from, size_t bytes) const override {
-    current_stream(device_of(address_of(to))).copy(address_of(to), address_of(from), static_cast<int64_t>(bytes));
+    current_stream(device_of(address_of(to)))
+        .copy(address_of(to), address_of(from), static_cast<int64_t>(bytes));
   }
 
   bool initialized() override { return drivers_are_open(); }
   void emptyCache(c10::MempoolId_t /*pool*/) override {
-    for (int device = 0; drivers_are_open() && device < device_count(); ++device) device_at(device).allocator().release_cache();
+    for (int device = 0; drivers_are_open() && device < device_count(); ++device)
+      device_at(device).allocator().release_cache();
   }
   void recordStream(const c10::DataPtr& memory, c10::Stream stream) override {
     c10::impl::getDeviceGuardImpl(gpu_type)->recordDataPtrOnStream(memory, stream);
@@ -55,7 +59,9 @@ struct GpuAllocator final : c10::DeviceAllocator {
     theirs.num_ooms = ours.failures;
     return theirs;
   }
-  void resetAccumulatedStats(c10::DeviceIndex device) override { device_at(device).allocator().reset_totals(); }
+  void resetAccumulatedStats(c10::DeviceIndex device) override {
+    device_at(device).allocator().reset_totals();
+  }
   void resetPeakStats(c10::DeviceIndex device) override { device_at(device).allocator().reset_peaks(); }
   std::pair<size_t, size_t> getMemoryInfo(c10::DeviceIndex device) override {
     return {device_at(device).allocator().available(), device_at(device).info().total_memory};
@@ -73,7 +79,8 @@ void resize_storage(c10::StorageImpl& storage, size_t bytes) {
   TORCH_CHECK(storage.resizable(), "Trying to resize storage that is not resizable");
   const c10::DeviceGuard guard(storage.device());
   c10::DataPtr resized = gpu_allocator()->allocate(bytes);
-  if (storage.data() != nullptr) gpu_allocator()->copy_data(resized.get(), storage.data(), std::min(bytes, storage.nbytes()));
+  if (storage.data() != nullptr)
+    gpu_allocator()->copy_data(resized.get(), storage.data(), std::min(bytes, storage.nbytes()));
   storage.set_data_ptr_noswap(std::move(resized));
   storage.set_nbytes(bytes);
 }

@@ -11,28 +11,32 @@
 #include "torch/iterator.h"
 #include "torch/versions.h"
 
-// STRUCTURED(functional name) { body }: the impl() of a structured operator, for all its forms. Torch's meta()
-// has checked the arguments and sized the outputs, which are named as in the out= form.
+// STRUCTURED(functional name) { body }: the impl() of a structured operator, for all its forms. Torch's
+// meta() has checked the arguments and sized the outputs, which are named as in the out= form.
 #define STRUCTURED(name) REKINDLE_STRUCTURED_##name
 
-// POINTWISE(functional name[, expression]): a structured operator that runs an expression, by default the one of
-// its own name. Its number arguments become the scalars, in order.
+// POINTWISE(functional name[, expression]): a structured operator that runs an expression, by default the one
+// of its own name. Its number arguments become the scalars, in order.
 #define POINTWISE(...) static_assert(true)
 
 // OPERATOR(name) { body }: an operator that is not structured, callable as kernel_NAME. A functional one also
 // gets its out= form, through a copy, unless that is declared too.
 #define OPERATOR(name) REKINDLE_OPERATOR_##name
 
-// UPSTREAM("regular expression"): every matching operator whose kernel torch shares between CPU and CUDA. Such a
-// kernel calls other operators or a dispatch stub. A name in full takes the CPU's kernel even if CUDA's differs.
+// UPSTREAM("regular expression"): every matching operator whose kernel torch shares between CPU and CUDA.
+// Such a kernel calls other operators or a dispatch stub. A name in full takes the CPU's kernel even if
+// CUDA's differs.
 #define UPSTREAM(pattern) static_assert(true)
 
 // Our function for one of at::native's dispatch stubs.
-#define STUB(stub, ...) const bool registered_##stub = (at::native::stub.set_privateuse1_dispatch_ptr(__VA_ARGS__), true)
+#define STUB(stub, ...) \
+  const bool registered_##stub = (at::native::stub.set_privateuse1_dispatch_ptr(__VA_ARGS__), true)
 
 // A stub that takes an iterator and numbers, and runs an expression.
-#define POINTWISE_STUB(stub, expression) \
-  struct Name_##stub { static const ops::Expression& get() { return REKINDLE_EXPRESSION(expression); } }; \
+#define POINTWISE_STUB(stub, expression)                                            \
+  struct Name_##stub {                                                              \
+    static const ops::Expression& get() { return REKINDLE_EXPRESSION(expression); } \
+  };                                                                                \
   STUB(stub, &run_pointwise_stub<Name_##stub>)
 
 namespace rekindle::adapter {
@@ -43,7 +47,8 @@ void run_pointwise_stub(Iterator& iterator, Numbers... numbers) {
 }
 
 // Checks and resizes an out= argument.
-void prepare_out(const Tensor& out, c10::IntArrayRef sizes, const c10::TensorOptions& options, c10::IntArrayRef strides = {});
+void prepare_out(const Tensor& out, c10::IntArrayRef sizes, const c10::TensorOptions& options,
+                 c10::IntArrayRef strides = {});
 void check_in_place(const Tensor& self, c10::IntArrayRef sizes, const c10::TensorOptions& options);
 
 // Copies a functional operator's results into its out= arguments.
@@ -65,14 +70,16 @@ struct Functional final : Op {
   void set_output_raw_strided(int64_t i, c10::IntArrayRef sizes, c10::IntArrayRef strides,
                               c10::TensorOptions options REKINDLE_NAMES_PARAMETER) override {
     outputs[i] = new_tensor(sizes, options, strides);
-    if constexpr (std::is_base_of_v<at::TensorIteratorBase, Op>) Op::set_output_raw_strided(i, sizes, strides, options REKINDLE_NAMES_ARGUMENT);
+    if constexpr (std::is_base_of_v<at::TensorIteratorBase, Op>)
+      Op::set_output_raw_strided(i, sizes, strides, options REKINDLE_NAMES_ARGUMENT);
   }
   const Tensor& maybe_get_output(int64_t i) override { return outputs[i]; }
 
   std::array<Tensor, Count> outputs;
 };
 
-// A structured operator that writes into given tensors. Where it insists on other strides, it gets a stand-in.
+// A structured operator that writes into given tensors. Where it insists on other strides, it gets a
+// stand-in.
 template <class Op, size_t Count, bool InPlace>
 struct Given final : Op {
   explicit Given(const std::array<const Tensor*, Count>& given) : outputs(given) {}
@@ -81,16 +88,21 @@ struct Given final : Op {
                           c10::TensorOptions options REKINDLE_NAMES_PARAMETER) override {
     prepare(i, sizes, strides, options);
     if (outputs[i]->strides() != strides) stand_ins[i] = new_tensor(sizes, options, strides);
-    if constexpr (std::is_base_of_v<at::TensorIteratorBase, Op>) Op::set_output_raw_strided(i, sizes, strides, options REKINDLE_NAMES_ARGUMENT);
+    if constexpr (std::is_base_of_v<at::TensorIteratorBase, Op>)
+      Op::set_output_raw_strided(i, sizes, strides, options REKINDLE_NAMES_ARGUMENT);
   }
   void set_output_raw_strided(int64_t i, c10::IntArrayRef sizes, c10::IntArrayRef strides,
                               c10::TensorOptions options REKINDLE_NAMES_PARAMETER) override {
     prepare(i, sizes, strides, options);
-    if constexpr (std::is_base_of_v<at::TensorIteratorBase, Op>) Op::set_output_raw_strided(i, sizes, strides, options REKINDLE_NAMES_ARGUMENT);
+    if constexpr (std::is_base_of_v<at::TensorIteratorBase, Op>)
+      Op::set_output_raw_strided(i, sizes, strides, options REKINDLE_NAMES_ARGUMENT);
   }
-  const Tensor& maybe_get_output(int64_t i) override { return stand_ins[i].defined() ? stand_ins[i] : *outputs[i]; }
+  const Tensor& maybe_get_output(int64_t i) override {
+    return stand_ins[i].defined() ? stand_ins[i] : *outputs[i];
+  }
 
-  void prepare(int64_t i, c10::IntArrayRef sizes, c10::IntArrayRef strides, const c10::TensorOptions& options) {
+  void prepare(int64_t i, c10::IntArrayRef sizes, c10::IntArrayRef strides,
+               const c10::TensorOptions& options) {
     InPlace ? check_in_place(*outputs[i], sizes, options) : prepare_out(*outputs[i], sizes, options, strides);
   }
   void commit() {

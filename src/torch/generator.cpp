@@ -29,7 +29,8 @@ struct PhiloxGenerator final : c10::GeneratorImpl {
   }
   void set_state(const c10::TensorImpl& bytes) override {
     at::detail::check_rng_state(bytes);
-    TORCH_CHECK(bytes.numel() == sizeof state, "RNG state is wrong size: expected ", sizeof state, " bytes, but got ", bytes.numel());
+    TORCH_CHECK(bytes.numel() == sizeof state, "RNG state is wrong size: expected ", sizeof state,
+                " bytes, but got ", bytes.numel());
     std::memcpy(static_cast<void*>(&state), bytes.data(), sizeof state);
   }
   GeneratorImpl* clone_impl() const override { return new PhiloxGenerator(device(), state); }
@@ -40,7 +41,8 @@ struct PhiloxGenerator final : c10::GeneratorImpl {
 const std::vector<at::Generator>& default_generators() {
   static const auto& all = *[] {
     auto* generators = new std::vector<at::Generator>;
-    for (int device = 0; device < max_devices; ++device) generators->emplace_back(new_generator(device)).seed();
+    for (int device = 0; device < max_devices; ++device)
+      generators->emplace_back(new_generator(device)).seed();
     return generators;
   }();
   return all;
@@ -53,7 +55,9 @@ at::Generator new_generator(int device) {
   return at::make_generator<PhiloxGenerator>(owner, ops::RandomState{c10::default_rng_seed_val, 0});
 }
 
-const at::Generator& default_generator(int device) { return default_generators().at(device < 0 ? current_device() : device); }
+const at::Generator& default_generator(int device) {
+  return default_generators().at(device < 0 ? current_device() : device);
+}
 
 void seed_default_generators(uint64_t seed) {
   for (at::Generator generator : default_generators()) {
@@ -64,7 +68,8 @@ void seed_default_generators(uint64_t seed) {
 
 ops::RandomState next_random_state(const std::optional<at::Generator>& generator, c10::Device device) {
   at::Generator source = generator && generator->defined() ? *generator : default_generator(device.index());
-  TORCH_CHECK(source.device().type() == gpu_type, "Expected a 'gpu' device type for generator but found '", source.device().type(), "'");
+  TORCH_CHECK(source.device().type() == gpu_type, "Expected a 'gpu' device type for generator but found '",
+              source.device().type(), "'");
   const std::lock_guard lock(source.mutex());
   ops::RandomState& state = source.get<PhiloxGenerator>()->state;
   const ops::RandomState taken = state;

@@ -14,7 +14,8 @@ int resolved(int device) {
 }
 
 c10::Stream handle(int device, int number) {
-  return c10::Stream(c10::Stream::UNSAFE, c10::Device(gpu_type, static_cast<c10::DeviceIndex>(resolved(device))), number);
+  return c10::Stream(c10::Stream::UNSAFE,
+                     c10::Device(gpu_type, static_cast<c10::DeviceIndex>(resolved(device))), number);
 }
 
 Event* event_of(void* event) { return static_cast<Event*>(event); }
@@ -22,8 +23,12 @@ Event* event_of(void* event) { return static_cast<Event*>(event); }
 struct Guard final : c10::impl::DeviceGuardImplInterface {
   c10::DeviceType type() const override { return gpu_type; }
   c10::Device getDevice() const override { return {gpu_type, static_cast<c10::DeviceIndex>(device_in_use)}; }
-  void setDevice(c10::Device device) const override { device_in_use = device_at(resolved(device.index())).index(); }
-  void uncheckedSetDevice(c10::Device device) const noexcept override { device_in_use = std::max<int>(device.index(), 0); }
+  void setDevice(c10::Device device) const override {
+    device_in_use = device_at(resolved(device.index())).index();
+  }
+  void uncheckedSetDevice(c10::Device device) const noexcept override {
+    device_in_use = std::max<int>(device.index(), 0);
+  }
   c10::Device exchangeDevice(c10::Device device) const override {
     const c10::Device previous = getDevice();
     if (device != previous) setDevice(device);
@@ -37,12 +42,16 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
     }
   }
 
-  c10::Stream getStream(c10::Device device) const override { return handle(device.index(), streams_in_use[resolved(device.index())]); }
+  c10::Stream getStream(c10::Device device) const override {
+    return handle(device.index(), streams_in_use[resolved(device.index())]);
+  }
   c10::Stream getDefaultStream(c10::Device device) const override { return handle(device.index(), 0); }
   c10::Stream getNewStream(c10::Device device, int /*priority*/) const override {
     return handle(device.index(), device_at(resolved(device.index())).next_pooled_stream().number());
   }
-  c10::Stream getStreamFromGlobalPool(c10::Device device, bool /*high_priority*/) const override { return getNewStream(device, 0); }
+  c10::Stream getStreamFromGlobalPool(c10::Device device, bool /*high_priority*/) const override {
+    return getNewStream(device, 0);
+  }
   c10::Stream exchangeStream(c10::Stream stream) const noexcept override {
     const c10::Stream previous = getStream(stream.device());
     streams_in_use[previous.device_index()] = static_cast<uint8_t>(stream.id());
@@ -50,13 +59,17 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
   }
   bool queryStream(const c10::Stream& stream) const override { return stream_of(stream).idle(); }
   void synchronizeStream(const c10::Stream& stream) const override { stream_of(stream).synchronize(); }
-  void synchronizeDevice(c10::DeviceIndex device) const override { device_at(resolved(device)).synchronize(); }
+  void synchronizeDevice(c10::DeviceIndex device) const override {
+    device_at(resolved(device)).synchronize();
+  }
   void recordDataPtrOnStream(const c10::DataPtr& memory, const c10::Stream& stream) const override {
     const auto address = reinterpret_cast<Address>(memory.get());
-    if (address != 0) device_at(device_of(address)).allocator().record_use(address, stream_of(stream).queue());
+    if (address != 0)
+      device_at(device_of(address)).allocator().record_use(address, stream_of(stream).queue());
   }
 
-  void record(void** event, const c10::Stream& stream, c10::DeviceIndex /*device*/, c10::EventFlag flag) const override {
+  void record(void** event, const c10::Stream& stream, c10::DeviceIndex /*device*/,
+              c10::EventFlag flag) const override {
     auto* recorded = new Event(stream_of(stream), wants_timing(flag));
     delete event_of(std::exchange(*event, recorded));
   }
@@ -71,7 +84,8 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
     if (event != nullptr) event_of(event)->wait();
   }
   double elapsedTime(void* start, void* end, c10::DeviceIndex /*device*/) const override {
-    TORCH_CHECK(start != nullptr && end != nullptr, "Both events must be recorded before calculating elapsed time");
+    TORCH_CHECK(start != nullptr && end != nullptr,
+                "Both events must be recorded before calculating elapsed time");
     return event_of(end)->milliseconds_since(*event_of(start));
   }
 };
@@ -88,7 +102,8 @@ Stream& current_stream(int device) {
 }
 
 Stream& stream_of(c10::Stream stream) {
-  TORCH_CHECK(stream.device_type() == gpu_type, "expected a stream of a gpu device, but got one of ", stream.device());
+  TORCH_CHECK(stream.device_type() == gpu_type, "expected a stream of a gpu device, but got one of ",
+              stream.device());
   return device_at(resolved(stream.device_index())).stream(static_cast<int>(stream.id()));
 }
 

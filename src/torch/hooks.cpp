@@ -15,31 +15,44 @@ struct PinnedAllocator final : c10::Allocator {
   static void release(void* start) { pinned_pool().free(start); }
 
   c10::DataPtr allocate(size_t bytes) override {
-    void* start = bytes > 0 ? pinned_pool().allocate(device_at(current_device()), static_cast<int64_t>(bytes)) : nullptr;
+    void* start = bytes > 0 ? pinned_pool().allocate(device_at(current_device()), static_cast<int64_t>(bytes))
+                            : nullptr;
     return {start, start, release, c10::Device(c10::kCPU)};
   }
   c10::DeleterFnPtr raw_deleter() const override { return release; }
-  void copy_data(void* to, const void* from, size_t bytes) const override { default_copy_data(to, from, bytes); }
+  void copy_data(void* to, const void* from, size_t bytes) const override {
+    default_copy_data(to, from, bytes);
+  }
 };
 
 struct Hooks final : at::PrivateUse1HooksInterface {
-  static const c10::impl::DeviceGuardImplInterface& guard() { return *c10::impl::getDeviceGuardImpl(gpu_type); }
+  static const c10::impl::DeviceGuardImplInterface& guard() {
+    return *c10::impl::getDeviceGuardImpl(gpu_type);
+  }
 
   bool isBuilt() const override { return true; }
   bool isAvailable() const override { return deviceCount() > 0; }
-  bool hasPrimaryContext(c10::DeviceIndex /*device*/) const override { return drivers_are_open() && !in_bad_fork(); }
+  bool hasPrimaryContext(c10::DeviceIndex /*device*/) const override {
+    return drivers_are_open() && !in_bad_fork();
+  }
   c10::DeviceIndex deviceCount() const override { return guard().deviceCount(); }
   c10::DeviceIndex getCurrentDevice() const override { return guard().getDevice().index(); }
   void setCurrentDevice(c10::DeviceIndex device) const override { guard().setDevice({gpu_type, device}); }
-  c10::DeviceIndex exchangeDevice(c10::DeviceIndex device) const override { return guard().exchangeDevice({gpu_type, device}).index(); }
-  c10::DeviceIndex maybeExchangeDevice(c10::DeviceIndex device) const override { return exchangeDevice(device); }
+  c10::DeviceIndex exchangeDevice(c10::DeviceIndex device) const override {
+    return guard().exchangeDevice({gpu_type, device}).index();
+  }
+  c10::DeviceIndex maybeExchangeDevice(c10::DeviceIndex device) const override {
+    return exchangeDevice(device);
+  }
   at::Device getDeviceFromPtr(void* pointer) const override {
     const int device = device_of(reinterpret_cast<Address>(pointer));
     TORCH_CHECK(device >= 0, "the pointer is not in a gpu device's memory");
     return {gpu_type, static_cast<c10::DeviceIndex>(device)};
   }
 
-  const at::Generator& getDefaultGenerator(c10::DeviceIndex device) const override { return default_generator(device); }
+  const at::Generator& getDefaultGenerator(c10::DeviceIndex device) const override {
+    return default_generator(device);
+  }
   at::Generator getNewGenerator(c10::DeviceIndex device) const override { return new_generator(device); }
 
   bool isPinnedPtr(const void* pointer) const override { return pinned_pool().holds(pointer); }

@@ -54,7 +54,8 @@ ops::Pointwise pointwise_call(const at::TensorIteratorBase& iterator, const ops:
   return call;
 }
 
-void run_pointwise(const at::TensorIteratorBase& iterator, const ops::Expression& expression, c10::ArrayRef<at::Scalar> scalars) {
+void run_pointwise(const at::TensorIteratorBase& iterator, const ops::Expression& expression,
+                   c10::ArrayRef<at::Scalar> scalars) {
   ops::Pointwise call = pointwise_call(iterator, expression);
   for (const at::Scalar& number : scalars) call.scalar(scalar_of(number));
   call.run(stream_of(iterator.tensor(0)));

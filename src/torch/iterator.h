@@ -7,10 +7,10 @@
 #include "torch/tensors.h"
 
 // Looks the expression up once.
-#define REKINDLE_EXPRESSION(name)                                 \
-  []() -> const ops::Expression& {                                \
-    static const ops::Expression& found = ops::expression(name);  \
-    return found;                                                 \
+#define REKINDLE_EXPRESSION(name)                                \
+  []() -> const ops::Expression& {                               \
+    static const ops::Expression& found = ops::expression(name); \
+    return found;                                                \
   }()
 
 namespace rekindle::adapter {
@@ -19,7 +19,8 @@ namespace rekindle::adapter {
 ops::Pointwise pointwise_call(const at::TensorIteratorBase& iterator, const ops::Expression& expression,
                               std::optional<c10::ScalarType> compute = std::nullopt);
 
-void run_pointwise(const at::TensorIteratorBase& iterator, const ops::Expression& expression, c10::ArrayRef<at::Scalar> scalars = {});
+void run_pointwise(const at::TensorIteratorBase& iterator, const ops::Expression& expression,
+                   c10::ArrayRef<at::Scalar> scalars = {});
 
 // The number as a tensor of this dtype would hold it.
 Scalar rounded_to(Dtype dtype, const Scalar& number);

@@ -20,9 +20,10 @@ using namespace py::literals;
 
 py::dict describe(const driver::DeviceInfo& info) {
   const driver::Capabilities& can = info.capabilities;
-  return py::dict("name"_a = info.name, "driver"_a = info.driver, "toolchain"_a = info.toolchain, "is_cpu"_a = info.is_cpu,
-                  "total_memory"_a = info.total_memory, "multi_processor_count"_a = can.compute_units, "fp64"_a = can.fp64,
-                  "fp16"_a = can.fp16, "int64"_a = can.int64, "float_atomics"_a = can.float_atomics,
+  return py::dict("name"_a = info.name, "driver"_a = info.driver, "toolchain"_a = info.toolchain,
+                  "is_cpu"_a = info.is_cpu, "total_memory"_a = info.total_memory,
+                  "multi_processor_count"_a = can.compute_units, "fp64"_a = can.fp64, "fp16"_a = can.fp16,
+                  "int64"_a = can.int64, "float_atomics"_a = can.float_atomics,
                   "matrix_units"_a = can.matrix_units, "subgroup_width"_a = can.subgroup_width,
                   "max_group_size"_a = can.max_group_size, "local_memory"_a = can.local_memory,
                   "max_buffer_bytes"_a = can.max_buffer_bytes);
@@ -34,14 +35,16 @@ py::list probe_drivers() {
     py::list devices;
     for (const auto& device : probe.devices) devices.append(describe(device->info()));
     reports.append(py::dict("name"_a = probe.driver, "devices"_a = devices, "libraries"_a = probe.libraries,
-                            "searched"_a = probe.searched, "problem"_a = probe.problem, "remedy"_a = probe.remedy));
+                            "searched"_a = probe.searched, "problem"_a = probe.problem,
+                            "remedy"_a = probe.remedy));
   }
   return reports;
 }
 
 py::dict read_counters() {
   return py::dict("launches"_a = counters.launches.load(), "compiles"_a = counters.compiles.load(),
-                  "bytes_to_host"_a = counters.bytes_to_host.load(), "bytes_to_device"_a = counters.bytes_to_device.load(),
+                  "bytes_to_host"_a = counters.bytes_to_host.load(),
+                  "bytes_to_device"_a = counters.bytes_to_device.load(),
                   "fallbacks"_a = counters.fallbacks.load());
 }
 
@@ -65,12 +68,15 @@ PYBIND11_MODULE(_C, module) {
   module.def("device_count", device_count, unlocked);
   module.def("device_properties", [](int device) { return describe(device_at(device).info()); });
   module.def("current_device", current_device);
-  module.def("synchronize", [](int device) { device_at(device).synchronize(); }, unlocked);
+  module.def(
+      "synchronize", [](int device) { device_at(device).synchronize(); }, unlocked);
   module.def("drivers_are_open", drivers_are_open);
   module.def("in_bad_fork", in_bad_fork);
   module.def("drain_devices", drain_devices, unlocked);
   module.def("counters", read_counters);
-  module.def("default_generator", [](int device) { return py::reinterpret_steal<py::object>(THPGenerator_Wrap(default_generator(device))); });
+  module.def("default_generator", [](int device) {
+    return py::reinterpret_steal<py::object>(THPGenerator_Wrap(default_generator(device)));
+  });
   module.def("seed_default_generators", seed_default_generators);
   module.def("tile_count", ops::tile_count);
   module.def("force_candidate", [](int candidate) { Tuner::forced = candidate; });

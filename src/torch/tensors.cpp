@@ -9,7 +9,8 @@ namespace rekindle::adapter {
 namespace {
 
 void require_gpu(c10::Device device) {
-  TORCH_CHECK(device.type() == gpu_type, "Expected all tensors to be on the same device, but found at least two devices, gpu:",
+  TORCH_CHECK(device.type() == gpu_type,
+              "Expected all tensors to be on the same device, but found at least two devices, gpu:",
               current_device(), " and ", device, "!");
 }
 
@@ -44,7 +45,8 @@ Dtype dtype_of(c10::ScalarType type) {
 
 Dims per_dimension(c10::IntArrayRef values, int64_t rank) {
   if (values.size() == 1) return Dims::filled(static_cast<int>(rank), values[0]);
-  TORCH_CHECK(static_cast<int64_t>(values.size()) == rank, "expected one value or ", rank, " values, but got ", values);
+  TORCH_CHECK(static_cast<int64_t>(values.size()) == rank, "expected one value or ", rank,
+              " values, but got ", values);
   return dims_of(values);
 }
 
@@ -71,15 +73,19 @@ Stream& stream_of(const Tensor& tensor) {
 View raw_view_of(const Tensor& tensor, Dtype dtype) {
   require_gpu(tensor.device());
   const auto start = reinterpret_cast<Address>(tensor.storage().data());
-  View view{start + tensor.storage_offset() * size_of(dtype), dtype, dims_of(tensor.sizes()), dims_of(tensor.strides())};
+  View view{start + tensor.storage_offset() * size_of(dtype), dtype, dims_of(tensor.sizes()),
+            dims_of(tensor.strides())};
   const int64_t span = view.span();
-  TORCH_CHECK(span == 0 || (tensor.storage_offset() + span) * size_of(dtype) <= static_cast<int64_t>(tensor.storage().nbytes()),
-              "a tensor of shape ", tensor.sizes(), " reaches past its storage of ", tensor.storage().nbytes(), " bytes");
+  TORCH_CHECK(span == 0 || (tensor.storage_offset() + span) * size_of(dtype) <=
+                               static_cast<int64_t>(tensor.storage().nbytes()),
+              "a tensor of shape ", tensor.sizes(), " reaches past its storage of ",
+              tensor.storage().nbytes(), " bytes");
   return view;
 }
 
 View view_of(const Tensor& tensor) {
-  TORCH_INTERNAL_ASSERT(!tensor.is_conj() && !tensor.is_neg(), "the operator must resolve conjugate and negative views");
+  TORCH_INTERNAL_ASSERT(!tensor.is_conj() && !tensor.is_neg(),
+                        "the operator must resolve conjugate and negative views");
   return raw_view_of(tensor, dtype_of(tensor));
 }
 
@@ -95,9 +101,11 @@ Tensor new_tensor(c10::IntArrayRef sizes, const c10::TensorOptions& options, c10
   const c10::ScalarType type = options.dtype().toScalarType();
   c10::OptionalDeviceGuard guard;
   if (device.has_index() && device.index() != current_device()) guard.reset_device(device);
-  if (type == at::kDouble || type == at::kComplexDouble) device_at(current_device()).require_support(dtype_of(type));
+  if (type == at::kDouble || type == at::kComplexDouble)
+    device_at(current_device()).require_support(dtype_of(type));
   constexpr c10::DispatchKeySet keys(c10::DispatchKey::PrivateUse1);
-  if (strides.empty()) return at::detail::empty_generic(sizes, gpu_allocator(), keys, type, options.memory_format_opt());
+  if (strides.empty())
+    return at::detail::empty_generic(sizes, gpu_allocator(), keys, type, options.memory_format_opt());
   return at::detail::empty_strided_generic(sizes, strides, gpu_allocator(), keys, type);
 }
 

@@ -29,7 +29,9 @@ std::optional<View> optional_view_of(const Tensor& tensor);
 inline std::optional<View> optional_view_of(const std::optional<Tensor>& tensor) {
   return tensor ? optional_view_of(*tensor) : std::nullopt;
 }
-inline std::optional<View> optional_view_of(at::OptionalTensorRef tensor) { return optional_view_of(tensor.getTensorRef()); }
+inline std::optional<View> optional_view_of(at::OptionalTensorRef tensor) {
+  return optional_view_of(tensor.getTensorRef());
+}
 // The tensor's memory under another dtype of its width, whatever its conjugate and negative bits say.
 View raw_view_of(const Tensor& tensor, Dtype dtype);
 

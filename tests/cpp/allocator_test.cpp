@@ -28,7 +28,9 @@ struct FakeDevice final : driver::Device {
   std::unique_ptr<driver::PinnedBuffer> allocate_pinned(int64_t) override { return nullptr; }
   std::unique_ptr<driver::Queue> create_queue() override { return nullptr; }
   std::unique_ptr<driver::Kernel> build(const driver::KernelSource&) override { return nullptr; }
-  std::unique_ptr<driver::Kernel> load(const driver::KernelSource&, const std::string&) override { return nullptr; }
+  std::unique_ptr<driver::Kernel> load(const driver::KernelSource&, const std::string&) override {
+    return nullptr;
+  }
   driver::DeviceInfo description;
   int64_t capacity = 256 * mebibyte, used = 0;
 };
@@ -101,7 +103,9 @@ TEST_F(AllocatorTest, TheCacheIsReleasedBeforeGivingUp) {
   EXPECT_EQ(device.used, 120 * mebibyte);
 }
 
-TEST_F(AllocatorTest, MoreThanTheLargestBufferIsRefused) { EXPECT_THROW(allocator.allocate(129 * mebibyte, queues[0]), Error); }
+TEST_F(AllocatorTest, MoreThanTheLargestBufferIsRefused) {
+  EXPECT_THROW(allocator.allocate(129 * mebibyte, queues[0]), Error);
+}
 
 }  // namespace
 }  // namespace rekindle

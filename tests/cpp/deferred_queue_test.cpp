@@ -19,7 +19,9 @@ struct FakeKernel final : driver::Kernel {
 struct DeferredQueueTest : testing::Test {
   void start(const std::function<void(int)>& on_launch) {
     auto inner = std::make_unique<FakeQueue>();
-    inner->on_launch = [=](const driver::Arguments& arguments) { on_launch(*static_cast<const int*>(arguments.parameters)); };
+    inner->on_launch = [=](const driver::Arguments& arguments) {
+      on_launch(*static_cast<const int*>(arguments.parameters));
+    };
     queue = driver::defer_launches(std::move(inner));
   }
   void launch(int number) { queue->launch(kernel, {}, {nullptr, 0, &number, sizeof number}); }

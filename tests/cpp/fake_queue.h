@@ -17,7 +17,9 @@ struct FakeQueue final : driver::Queue {
   void upload(driver::Location, const void*, int64_t) override {}
   void download(void*, driver::Location, int64_t) override {}
   void copy(driver::Location, driver::Location, int64_t) override {}
-  void launch(driver::Kernel&, driver::Grid, const driver::Arguments& arguments) override { on_launch(arguments); }
+  void launch(driver::Kernel&, driver::Grid, const driver::Arguments& arguments) override {
+    on_launch(arguments);
+  }
   std::shared_ptr<driver::Event> record(bool) override { return last_event = std::make_shared<FakeEvent>(); }
   void wait_for(driver::Event&) override {}
   void finish() override {}

@@ -31,7 +31,8 @@ uint64_t native(Integer64<Signed> value) {
 TEST(MetalPrelude, PairsOfWordsActAs64BitIntegers) {
   std::mt19937_64 random(0);
   for (int trial = 0; trial < 100000; ++trial) {
-    const int64_t a = static_cast<int64_t>(random()) >> random() % 64, b = static_cast<int64_t>(random()) >> random() % 64;
+    const int64_t a = static_cast<int64_t>(random()) >> random() % 64,
+                  b = static_cast<int64_t>(random()) >> random() % 64;
     const uint64_t ua = a, ub = b;
     const int shift = static_cast<int>(random() % 64);
     const i64 x = emulated(a), y = emulated(b);

@@ -16,7 +16,8 @@ std::vector<std::vector<int64_t>> offsets_of(const Walk& walk) {
   for (int64_t element = 0; element < walk.count(); ++element) {
     int64_t rest = element;
     for (int d = walk.rank() - 1; d >= 0; rest /= walk.sizes[d--]) {
-      for (int f = 0; f < walk.forms.size(); ++f) offsets[element][f] += rest % walk.sizes[d] * walk.forms[f][d];
+      for (int f = 0; f < walk.forms.size(); ++f)
+        offsets[element][f] += rest % walk.sizes[d] * walk.forms[f][d];
     }
   }
   return offsets;
@@ -29,7 +30,8 @@ Walk random_walk(std::mt19937& random) {
   Walk walk(sizes);
   for (int form = 0; form < 2; ++form) {
     Dims strides = contiguous_strides(sizes);
-    for (int64_t& stride : strides) stride = random() % 3 != 0 ? stride : static_cast<int64_t>(random() % 19) - 9;
+    for (int64_t& stride : strides)
+      stride = random() % 3 != 0 ? stride : static_cast<int64_t>(random() % 19) - 9;
     walk.add(strides);
   }
   return walk;
@@ -75,7 +77,8 @@ TEST(Walk, KernelsFindTheSameOffsetsAsTheHost) {
     std::vector<int32_t> found(walk.count());
     stream.download(found.data(), gathered.address, walk.count() * 4);
     const auto expected = offsets_of(walk);
-    for (size_t i = 0; i < found.size(); ++i) ASSERT_EQ(found[i], expected[i][0]) << walk.sizes << walk.forms[0];
+    for (size_t i = 0; i < found.size(); ++i)
+      ASSERT_EQ(found[i], expected[i][0]) << walk.sizes << walk.forms[0];
   }
 }
 

@@ -38,7 +38,9 @@ def test_a_second_run_compiles_nothing(tmp_path):
         runpy.run_path({str(EXAMPLE)!r}, run_name="__main__")
         print(rekindle.counters()["compiles"])
         """
-    first, second = (int(run_script(script, REKINDLE_CACHE_DIR=tmp_path / "cache").stdout.split()[-1]) for _ in range(2))
+    first, second = (
+        int(run_script(script, REKINDLE_CACHE_DIR=tmp_path / "cache").stdout.split()[-1]) for _ in range(2)
+    )
     assert first > 0 and second == 0
 
 
@@ -48,7 +50,11 @@ def test_a_step_brings_only_its_loss_to_the_host():
     before = rekindle.counters()
     mnist.train_step(model, torch.optim.Adam(model.parameters()), images, labels)
     after = rekindle.counters()
-    assert [after[name] - before[name] for name in ("bytes_to_host", "bytes_to_device", "fallbacks")] == [4, 0, 0]
+    assert [after[name] - before[name] for name in ("bytes_to_host", "bytes_to_device", "fallbacks")] == [
+        4,
+        0,
+        0,
+    ]
 
 
 def test_two_sets_are_read_whether_gzipped_or_not(tmp_path):

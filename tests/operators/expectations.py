@@ -19,4 +19,6 @@ def patterns():
 def expected_failure(case):
     """Why ENTRY-DTYPE is known to fail, or None."""
     entry = case.rsplit("-", 1)[0]
-    return next((why for pattern, why in patterns() if fnmatchcase(case if "-" in pattern else entry, pattern)), None)
+    return next(
+        (why for pattern, why in patterns() if fnmatchcase(case if "-" in pattern else entry, pattern)), None
+    )

@@ -28,7 +28,9 @@ def test_each_tile_runs_the_passes_of_a_convolution(tile):
     # A CPU device needs seconds for each kernel, so there each tile runs a different part.
     everything = not torch.gpu.get_device_properties().is_cpu
     for number, layout in enumerate([torch.contiguous_format, torch.channels_last]):
-        x, weight = (t.contiguous(memory_format=layout) for t in (sample(3, 8, 11, 9), sample(20, 8, 3, 3) / 8))
+        x, weight = (
+            t.contiguous(memory_format=layout) for t in (sample(3, 8, 11, 9), sample(20, 8, 3, 3) / 8)
+        )
         if everything or number == tile % 2:
             weight.requires_grad_(everything or tile % 6 < 2)
             check(lambda x, weight: F.conv2d(x, weight, padding=1), x.requires_grad_(everything), weight)
@@ -36,14 +38,23 @@ def test_each_tile_runs_the_passes_of_a_convolution(tile):
 
 @pytest.mark.parametrize(
     "options",
-    [{"stride": 2, "padding": 3}, {"stride": (3, 2), "dilation": (2, 2), "padding": 1}, {"stride": 4, "groups": 2}],
+    [
+        {"stride": 2, "padding": 3},
+        {"stride": (3, 2), "dilation": (2, 2), "padding": 1},
+        {"stride": 4, "groups": 2},
+    ],
     ids=str,
 )
 def test_strided_convolutions_and_their_transposes(options):
     groups = options.get("groups", 1)
     x, weight = scattered(parameter(2, 6, 14, 13)), parameter(4, 6 // groups, 3, 2, scale=0.2)
     check(lambda *tensors: F.conv2d(*tensors, **options), x, weight, parameter(4))
-    check(lambda *tensors: F.conv_transpose2d(*tensors, **options, output_padding=1), parameter(2, 4, 5, 6), weight, parameter(6))
+    check(
+        lambda *tensors: F.conv_transpose2d(*tensors, **options, output_padding=1),
+        parameter(2, 4, 5, 6),
+        weight,
+        parameter(6),
+    )
 
 
 def test_channels_last_stays_channels_last():

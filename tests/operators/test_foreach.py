@@ -15,9 +15,18 @@ def tensors(dtype=torch.float32):
 
 NUMBERS = [0.5 + i for i in range(len(SIZES))]
 CALLS = {
-    **{name: lambda a, b, c: () for name in ["abs", "neg", "reciprocal", "sqrt", "rsqrt", "exp", "log", "sigmoid", "tanh", "sign"]},
-    **{f"{name}.list": lambda a, b, c: (b,) for name in ["add", "sub", "mul", "div", "pow", "maximum", "minimum", "clamp_min", "clamp_max"]},
-    **{f"{name}.number": lambda a, b, c: (1.5,) for name in ["add", "sub", "mul", "div", "pow", "maximum", "clamp_max"]},
+    **{
+        name: lambda a, b, c: ()
+        for name in ["abs", "neg", "reciprocal", "sqrt", "rsqrt", "exp", "log", "sigmoid", "tanh", "sign"]
+    },
+    **{
+        f"{name}.list": lambda a, b, c: (b,)
+        for name in ["add", "sub", "mul", "div", "pow", "maximum", "minimum", "clamp_min", "clamp_max"]
+    },
+    **{
+        f"{name}.number": lambda a, b, c: (1.5,)
+        for name in ["add", "sub", "mul", "div", "pow", "maximum", "clamp_max"]
+    },
     **{f"{name}.numbers": lambda a, b, c: (NUMBERS,) for name in ["add", "div", "clamp_min"]},
     **{f"{name}.tensor": lambda a, b, c: (b[1],) for name in ["mul", "div"]},
     "addcmul.number": lambda a, b, c: (b, c, -2),
@@ -42,7 +51,11 @@ def test_a_list_takes_one_launch_and_matches_the_cpu(case):
 
 
 def test_alpha_scales_a_list_and_a_shared_tensor():
-    check(lambda a, b: (torch._foreach_sub(a, b, alpha=3), torch._foreach_add(a, b[1], alpha=2)), tensors(), tensors())
+    check(
+        lambda a, b: (torch._foreach_sub(a, b, alpha=3), torch._foreach_add(a, b[1], alpha=2)),
+        tensors(),
+        tensors(),
+    )
 
 
 def test_long_lists_across_many_segments_and_odd_offsets():
@@ -51,7 +64,11 @@ def test_long_lists_across_many_segments_and_odd_offsets():
 
 
 def test_lists_that_do_not_qualify_still_run_on_the_device():
-    check(lambda a, b: torch._foreach_add(a, b), [scattered(sample(3, 4)), sample(2, dtype=torch.int64)], [sample(4), sample(2)])
+    check(
+        lambda a, b: torch._foreach_add(a, b),
+        [scattered(sample(3, 4)), sample(2, dtype=torch.int64)],
+        [sample(4), sample(2)],
+    )
 
 
 def test_an_in_place_update_is_seen_by_autograd():
@@ -63,7 +80,9 @@ def test_an_in_place_update_is_seen_by_autograd():
         loss.backward()
 
 
-@pytest.mark.parametrize("name", ["SGD", "Adam", "AdamW", "Adadelta", "Adagrad", "Adamax", "NAdam", "RAdam", "RMSprop", "ASGD"])
+@pytest.mark.parametrize(
+    "name", ["SGD", "Adam", "AdamW", "Adadelta", "Adagrad", "Adamax", "NAdam", "RAdam", "RMSprop", "ASGD"]
+)
 def test_stock_optimizers_follow_the_cpu(name):
     def train(model):
         options = {"momentum": 0.9} if name == "SGD" else {}

@@ -28,7 +28,18 @@ HOST_ARGUMENTS = {"tensor_split"}
 def has_arbitrary_values(op):
     """Random or uninitialised results, of which only the shape and dtype can be compared."""
     seeded = "wrapper_set_seed" in getattr(getattr(op.op, "__code__", None), "co_names", ())
-    draws = ("rand", "normal", "uniform", "bernoulli", "multinomial", "dropout", "rrelu", "cauchy", "exponential", "geometric")
+    draws = (
+        "rand",
+        "normal",
+        "uniform",
+        "bernoulli",
+        "multinomial",
+        "dropout",
+        "rrelu",
+        "cauchy",
+        "exponential",
+        "geometric",
+    )
     return "empty" in op.name or (seeded and any(word in op.name for word in draws)) or op.name == "resize_"
 
 
@@ -49,7 +60,9 @@ def pytest_generate_tests(metafunc):
 
 def placed(sample, device):
     """The sample with its device arguments replaced. Where torch.cuda has a GPU, some of them name that."""
-    return pytree.tree_map_only((str, torch.device), lambda leaf: device if str(leaf).startswith(("cpu", "cuda")) else leaf, sample)
+    return pytree.tree_map_only(
+        (str, torch.device), lambda leaf: device if str(leaf).startswith(("cpu", "cuda")) else leaf, sample
+    )
 
 
 def on_device(op, sample):
@@ -71,8 +84,14 @@ def on_both(run, moved, sample):
 
 def compare(op, actual, expected, options):
     if has_arbitrary_values(op) or options.get("dropout_p"):
-        assert [(t.shape, t.dtype) for t in tensors_in(actual)] == [(t.shape, t.dtype) for t in tensors_in(expected)]
-    elif op.name in ("sort", "topk", "mode", "median", "nanmedian", "kthvalue") and isinstance(expected, tuple) and not options.get("stable"):
+        assert [(t.shape, t.dtype) for t in tensors_in(actual)] == [
+            (t.shape, t.dtype) for t in tensors_in(expected)
+        ]
+    elif (
+        op.name in ("sort", "topk", "mode", "median", "nanmedian", "kthvalue")
+        and isinstance(expected, tuple)
+        and not options.get("stable")
+    ):
         assert_same(actual[0], expected[0])  # which of several equal values an index names is not specified
     else:
         assert_same(actual, expected)
@@ -93,7 +112,10 @@ def check_forms(op, sample, moved, expected):
         op.inplace_variant(changed, *rest, **options)
         return changed
 
-    for form, exists in ((into_out, op.supports_out and not sample[2].get("as_tuple")), (in_place, op.inplace_variant)):
+    for form, exists in (
+        (into_out, op.supports_out and not sample[2].get("as_tuple")),
+        (in_place, op.inplace_variant),
+    ):
         if exists and (results := on_both(form, moved, sample)):
             compare(op, *results, sample[2])
 

@@ -5,7 +5,17 @@ import torch.nn.functional as F
 from support import check, sample
 
 NAN, INF = float("nan"), float("inf")
-STORED = [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64, torch.float16, torch.bfloat16, torch.complex64]
+STORED = [
+    torch.bool,
+    torch.uint8,
+    torch.int8,
+    torch.int16,
+    torch.int32,
+    torch.int64,
+    torch.float16,
+    torch.bfloat16,
+    torch.complex64,
+]
 
 
 @pytest.mark.parametrize("dtype", STORED, ids=str)
@@ -16,7 +26,10 @@ def test_casts_round_as_on_the_cpu(dtype):
 
 
 def test_int64_keeps_its_high_word():
-    check(lambda x: (x * 3 + 2**40, x > 2**33, x // -7, x % 2**35, x.sum()), torch.tensor([3, -9, 2**31 + 5, -(2**45) - 1, 2**55 + 11]))
+    check(
+        lambda x: (x * 3 + 2**40, x > 2**33, x // -7, x % 2**35, x.sum()),
+        torch.tensor([3, -9, 2**31 + 5, -(2**45) - 1, 2**55 + 11]),
+    )
 
 
 def test_a_number_from_the_host_is_read_at_its_own_offset():

@@ -4,10 +4,22 @@ import torch
 from support import check, sample
 
 
-@pytest.mark.parametrize(("shape", "dim"), [((300_001,), 0), ((3, 70_000), 1), ((70_000, 3), 0), ((2_000, 260), 0), ((900, 301), 1), ((40, 6, 700), (0, 2))])
+@pytest.mark.parametrize(
+    ("shape", "dim"),
+    [
+        ((300_001,), 0),
+        ((3, 70_000), 1),
+        ((70_000, 3), 0),
+        ((2_000, 260), 0),
+        ((900, 301), 1),
+        ((40, 6, 700), (0, 2)),
+    ],
+)
 def test_long_reductions_that_split_across_work_groups(shape, dim):
     x = sample(*shape)
-    check(lambda x: (x.mean(dim), x.amax(dim), x.var(dim), x.argmax(dim if isinstance(dim, int) else None)), x)
+    check(
+        lambda x: (x.mean(dim), x.amax(dim), x.var(dim), x.argmax(dim if isinstance(dim, int) else None)), x
+    )
 
 
 def test_nan_wins_and_the_first_of_equals_is_chosen():
@@ -26,7 +38,9 @@ def test_half_is_summed_in_float():
     assert torch.ones(60_000, dtype=torch.float16).gpu().sum().item() == 60_000
 
 
-@pytest.mark.parametrize(("shape", "dim"), [((5, 4096), 1), ((3, 9001), 1), ((300, 70), 1), ((7, 5000), 0), ((5000, 7), 0)])
+@pytest.mark.parametrize(
+    ("shape", "dim"), [((5, 4096), 1), ((3, 9001), 1), ((300, 70), 1), ((7, 5000), 0), ((5000, 7), 0)]
+)
 def test_softmax_of_rows_held_in_registers_and_of_longer_ones(shape, dim):
     x = (sample(*shape) * 30).requires_grad_()
     check(lambda x: (x.softmax(dim), x.log_softmax(dim)), x)

@@ -30,7 +30,12 @@ def storage_of(tensor):
 @given(st.data(), shapes)
 def test_pointwise_reads_any_views_and_writes_nothing_outside_its_own(data, shape):
     out = data.draw(views(shape, broadcast=False))
-    check(lambda a, b, out: storage_of(torch.add(a, b, alpha=3, out=out)), data.draw(views(shape)), data.draw(views(shape)), out)
+    check(
+        lambda a, b, out: storage_of(torch.add(a, b, alpha=3, out=out)),
+        data.draw(views(shape)),
+        data.draw(views(shape)),
+        out,
+    )
 
 
 @given(st.data(), shapes, st.sampled_from([torch.uint8, torch.float16, torch.float32, torch.int64]))

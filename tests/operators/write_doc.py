@@ -27,14 +27,18 @@ def page(results):
         if json.loads(path.read_text()) == "passed":
             passed[dtype] += 1
         else:
-            failures[expected_failure(path.stem) or "Unexpected"].append(entry if dtype == "float32" else path.stem)
+            failures[expected_failure(path.stem) or "Unexpected"].append(
+                entry if dtype == "float32" else path.stem
+            )
     yield INTRODUCTION
     yield "| Dtype | Entries run | Passed |\n|---|---|---|"
     yield from (f"| {dtype} | {count} | {passed[dtype]} |" for dtype, count in total.most_common())
     yield "\n## Entries that fail"
     for reason, entries in failures.items():
         yield f"\n{textwrap.fill(reason, 110)}\n"
-        yield textwrap.fill(", ".join(f"`{entry}`" for entry in entries), 110, break_on_hyphens=False, break_long_words=False)
+        yield textwrap.fill(
+            ", ".join(f"`{entry}`" for entry in entries), 110, break_on_hyphens=False, break_long_words=False
+        )
 
 
 if __name__ == "__main__":

@@ -21,12 +21,16 @@ BARE_POINTER = re.compile(r"(?:[(,;{]|^)[ \t]*(?:const )?[A-Za-z_]\w*\*(?: const
 
 @cache
 def expanded(path):
-    return re.sub(r'^#include "(.*)"', lambda match: expanded(match[1]), (SOURCES / path).read_text(), flags=re.M)
+    return re.sub(
+        r'^#include "(.*)"', lambda match: expanded(match[1]), (SOURCES / path).read_text(), flags=re.M
+    )
 
 
 def with_prelude(driver, text, *, fp64, subgroup):
     is_cpu = "#define GROUP_SIZE 1\n" in text  # a GPU never gets one, and unrolling it takes NVRTC a minute
-    device = f"#define HAS_FP64 {int(fp64)}\n#define SUBGROUP_WIDTH {subgroup}\n#define IS_CPU {int(is_cpu)}\n"
+    device = (
+        f"#define HAS_FP64 {int(fp64)}\n#define SUBGROUP_WIDTH {subgroup}\n#define IS_CPU {int(is_cpu)}\n"
+    )
     return device + expanded(f"driver/{driver}/prelude.kernel") + text
 
 
@@ -57,8 +61,24 @@ def metal_errors(text):
         return ""  # the runtime refuses these on such a device
     if 2 * re.search(r"^#define BUFFERS.*", text, re.M)[0].count("BUFFER(") + 1 > METAL_SLOTS:
         return f"Metal: the kernel needs more than {METAL_SLOTS} buffer slots"
-    command = ["clang", "-x", "c++", "-std=c++14", "-nostdinc", "-target", "arm64-apple-macos", "-fsyntax-only"]
-    command += ["-Wno-everything", "-Werror=double-promotion", "-ferror-limit=3", "-I", str(HERE / "metal"), "-"]
+    command = [
+        "clang",
+        "-x",
+        "c++",
+        "-std=c++14",
+        "-nostdinc",
+        "-target",
+        "arm64-apple-macos",
+        "-fsyntax-only",
+    ]
+    command += [
+        "-Wno-everything",
+        "-Werror=double-promotion",
+        "-ferror-limit=3",
+        "-I",
+        str(HERE / "metal"),
+        "-",
+    ]
     if pointer := BARE_POINTER.search(text):
         return f"Metal: a pointer needs GLOBAL, LOCAL or THREAD: {pointer[0]}"
     source = with_prelude("metal", text, fp64=False, subgroup=0)
@@ -74,7 +94,9 @@ def errors(path, nvrtc_path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--nvrtc", type=Path, required=True, help="libnvrtc.so.10.1, with its builtins beside it")
+    parser.add_argument(
+        "--nvrtc", type=Path, required=True, help="libnvrtc.so.10.1, with its builtins beside it"
+    )
     arguments = parser.parse_args()
     folder = str(arguments.nvrtc.resolve().parent)
     if os.environ.get("LD_LIBRARY_PATH") != folder:  # NVRTC 10.1 finds its builtins no other way

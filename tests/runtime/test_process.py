@@ -35,7 +35,11 @@ def test_without_a_driver_the_cpu_works_and_the_first_use_says_why(driver, tmp_p
 
 
 def test_another_torch_is_an_import_error_that_names_both():
-    done = run_python("-c", "import torch; print(torch.__version__.split('+')[0]); torch.__version__ = '1.2.3'; import rekindle", check=False)
+    done = run_python(
+        "-c",
+        "import torch; print(torch.__version__.split('+')[0]); torch.__version__ = '1.2.3'; import rekindle",
+        check=False,
+    )
     built = done.stdout.strip()
     assert f"ImportError: This Rekindle was built for torch {built}, but torch 1.2.3" in done.stderr
     assert f"pip install torch=={built}" in done.stderr
@@ -87,7 +91,12 @@ FALLBACK = "print(torch.linalg.matrix_exp(torch.zeros(2, 2).gpu()).cpu().tolist(
 
 
 def test_a_missing_operator_runs_on_the_cpu_warns_once_and_is_counted():
-    done = run_script("import warnings; warnings.simplefilter('always')\n" + FALLBACK * 2 + "print(rekindle.counters()['fallbacks'])", REKINDLE_FALLBACK=None)
+    done = run_script(
+        "import warnings; warnings.simplefilter('always')\n"
+        + FALLBACK * 2
+        + "print(rekindle.counters()['fallbacks'])",
+        REKINDLE_FALLBACK=None,
+    )
     assert done.stdout.splitlines() == ["[[1.0, 0.0], [0.0, 1.0]]"] * 2 + ["2"]
     assert done.stderr.count("no GPU kernel for aten::linalg_matrix_exp") == 1
 
@@ -102,4 +111,7 @@ def test_the_fallback_fills_and_resizes_out_arguments():
 
 
 def test_a_missing_operator_can_be_an_error():
-    assert "NotImplementedError: Rekindle has no GPU kernel for aten::linalg_matrix_exp" in run_script(FALLBACK, check=False).stderr
+    assert (
+        "NotImplementedError: Rekindle has no GPU kernel for aten::linalg_matrix_exp"
+        in run_script(FALLBACK, check=False).stderr
+    )

@@ -3,7 +3,10 @@ import pytest
 from support import ROOT, run_script
 
 
-@pytest.mark.parametrize(("profile", "group", "local", "fp64"), [("kepler", 1024, 48, True), ("apple-opencl", 256, 32, False), ("metal2", 256, 32, False)])
+@pytest.mark.parametrize(
+    ("profile", "group", "local", "fp64"),
+    [("kepler", 1024, 48, True), ("apple-opencl", 256, 32, False), ("metal2", 256, 32, False)],
+)
 def test_a_training_step_matches_the_cpu_within_an_old_devices_limits(profile, group, local, fp64):
     run_script(
         f"""

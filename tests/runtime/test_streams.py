@@ -19,7 +19,11 @@ def test_a_stream_waits_for_another():
 
 
 def test_timed_events_are_in_order_and_others_refuse_to_time():
-    start, end, untimed = torch.gpu.Event(enable_timing=True), torch.gpu.Event(enable_timing=True), torch.gpu.Event()
+    start, end, untimed = (
+        torch.gpu.Event(enable_timing=True),
+        torch.gpu.Event(enable_timing=True),
+        torch.gpu.Event(),
+    )
     start.record()
     (torch.ones(1 << 20, device="gpu") + 1).cpu()
     end.record()

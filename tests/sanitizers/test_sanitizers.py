@@ -19,7 +19,12 @@ def oclgrind_report(folder, *parts):
     if not OCLGRIND:
         pytest.skip("Oclgrind is not installed")
     (folder / "oclgrind.icd").write_text(f"{OCLGRIND}\n")
-    variables = {"OCL_ICD_VENDORS": folder, "OCL_ICD_FILENAMES": None, "OCLGRIND_DATA_RACES": 1, "OCLGRIND_LOG": folder / "log"}
+    variables = {
+        "OCL_ICD_VENDORS": folder,
+        "OCL_ICD_FILENAMES": None,
+        "OCLGRIND_DATA_RACES": 1,
+        "OCLGRIND_LOG": folder / "log",
+    }
     variables["REKINDLE_DUMP_DIR"] = folder / "kernels"
     done = run_python(WORKLOAD, *parts, REKINDLE_DRIVER="opencl", REKINDLE_EXACT_BUFFERS=1, **variables)
     assert "finished on Oclgrind" in done.stdout
@@ -30,7 +35,9 @@ def test_every_kernel_file_is_clean_under_oclgrind(tmp_path):
     assert oclgrind_report(tmp_path)[:4000] == ""
     used = "".join(path.read_text() for path in (tmp_path / "kernels").iterdir())
     files = {path.name: path.read_text() for path in (ROOT / "src").rglob("*.kernel")}
-    assert [name for name, text in files.items() if "\nKERNEL {" in text and text.splitlines()[0] not in used] == []
+    assert [
+        name for name, text in files.items() if "\nKERNEL {" in text and text.splitlines()[0] not in used
+    ] == []
 
 
 def test_oclgrind_sees_a_stray_write(tmp_path):
@@ -41,7 +48,9 @@ def compute_sanitizer(tool, *parts):
     if torch.gpu.get_device_properties().driver != "cuda" or not shutil.which("compute-sanitizer"):
         pytest.skip("needs the CUDA driver and compute-sanitizer")
     command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9", sys.executable, WORKLOAD, *parts]
-    return subprocess.run(command, env={**os.environ, "REKINDLE_EXACT_BUFFERS": "1"}, capture_output=True, text=True)
+    return subprocess.run(
+        command, env={**os.environ, "REKINDLE_EXACT_BUFFERS": "1"}, capture_output=True, text=True
+    )
 
 
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])

@@ -29,11 +29,23 @@ def reductions():
     check(lambda x: torch.var_mean(x, 0), sample(70, 5))
     for shape in [(2, 4100), (9, 40), (3, 1027), (70, 3)]:
         check(lambda x: (x.softmax(1), x.log_softmax(0)), leaf(*shape))
-    check(lambda x, labels, weights: F.cross_entropy(x, labels, weights), leaf(5, 4), torch.tensor([0, 3, -100, 1, 1]), torch.rand(4))
+    check(
+        lambda x, labels, weights: F.cross_entropy(x, labels, weights),
+        leaf(5, 4),
+        torch.tensor([0, 3, -100, 1, 1]),
+        torch.rand(4),
+    )
 
 
 def pooling():
-    check(lambda x: (F.max_pool2d(x, 3, 2, 1, ceil_mode=True), F.avg_pool2d(x, 2, padding=1), F.adaptive_avg_pool2d(x, (4, 9))), leaf(2, 2, 7, 6))
+    check(
+        lambda x: (
+            F.max_pool2d(x, 3, 2, 1, ceil_mode=True),
+            F.avg_pool2d(x, 2, padding=1),
+            F.adaptive_avg_pool2d(x, (4, 9)),
+        ),
+        leaf(2, 2, 7, 6),
+    )
 
 
 def contractions():
@@ -46,7 +58,10 @@ def contractions():
         rekindle._C.force_candidate(tile)
         check(torch.mm, sample(3, 200), sample(200, 2))
         for layout in (torch.contiguous_format, torch.channels_last):
-            x, weight = (t.contiguous(memory_format=layout).requires_grad_() for t in (sample(2, 8, 5, 6), sample(4, 8, 3, 3)))
+            x, weight = (
+                t.contiguous(memory_format=layout).requires_grad_()
+                for t in (sample(2, 8, 5, 6), sample(4, 8, 3, 3))
+            )
             check(lambda x, weight: F.conv2d(x, weight, stride=2, padding=1), x, weight)
     rekindle._C.force_candidate(-1)
 
@@ -61,22 +76,47 @@ def indexing():
 def ordering():
     for x in (sample(3, 37), sample(4500)):
         check(lambda x: (x.sort(stable=True), x.cumsum(-1) / 64), x)
-    check(lambda x, edges: (torch.searchsorted(edges, x), x.histc(7, -2, 2)), sample(300), torch.linspace(-1, 1, 9))
+    check(
+        lambda x, edges: (torch.searchsorted(edges, x), x.histc(7, -2, 2)),
+        sample(300),
+        torch.linspace(-1, 1, 9),
+    )
 
 
 def layers():
     def norms(x, weight):
-        return F.batch_norm(x, None, None, weight, training=True), F.group_norm(x, 2, weight), F.layer_norm(x, (5,))
+        return (
+            F.batch_norm(x, None, None, weight, training=True),
+            F.group_norm(x, 2, weight),
+            F.layer_norm(x, (5,)),
+        )
 
     def resampled(x, grid):
         scaled = F.interpolate(x, (7, 4), mode="bilinear")
-        return scaled, F.pad(x, (1, 2, 0, 1), "reflect"), F.unfold(x, 2, padding=1), F.grid_sample(x, grid, align_corners=False)
+        return (
+            scaled,
+            F.pad(x, (1, 2, 0, 1), "reflect"),
+            F.unfold(x, 2, padding=1),
+            F.grid_sample(x, grid, align_corners=False),
+        )
 
     check(norms, leaf(2, 4, 3, 5), leaf(4))
     check(resampled, leaf(1, 2, 3, 5), leaf(1, 3, 2, 2))
-    check(lambda x, draws: F.fractional_max_pool2d(x, 2, (3, 3), _random_samples=draws), leaf(1, 2, 7, 6), torch.rand(1, 2, 2))
-    check(lambda x, labels: (F.multi_margin_loss(x, labels), torch.cdist(x, x + 1, p=1)), leaf(3, 4), torch.tensor([0, 3, 1]))
-    check(lambda x, labels: F.ctc_loss(x.log_softmax(2), labels, [6, 5], [2, 1]), leaf(6, 2, 4), torch.tensor([[1, 1], [3, 2]]))
+    check(
+        lambda x, draws: F.fractional_max_pool2d(x, 2, (3, 3), _random_samples=draws),
+        leaf(1, 2, 7, 6),
+        torch.rand(1, 2, 2),
+    )
+    check(
+        lambda x, labels: (F.multi_margin_loss(x, labels), torch.cdist(x, x + 1, p=1)),
+        leaf(3, 4),
+        torch.tensor([0, 3, 1]),
+    )
+    check(
+        lambda x, labels: F.ctc_loss(x.log_softmax(2), labels, [6, 5], [2, 1]),
+        leaf(6, 2, 4),
+        torch.tensor([[1, 1], [3, 2]]),
+    )
 
 
 def optimizer():

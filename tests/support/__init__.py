@@ -90,8 +90,12 @@ def scattered(tensor):
 
 def run_python(*arguments, check=True, **variables):
     """Runs Python with extra environment variables. A value of None unsets one."""
-    environment = {name: str(value) for name, value in {**os.environ, **variables}.items() if value is not None}
-    done = subprocess.run([sys.executable, *map(str, arguments)], env=environment, capture_output=True, text=True, timeout=1500)
+    environment = {
+        name: str(value) for name, value in {**os.environ, **variables}.items() if value is not None
+    }
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], env=environment, capture_output=True, text=True, timeout=1500
+    )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
 

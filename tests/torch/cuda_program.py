@@ -15,10 +15,10 @@ import traceback
 from unittest import mock
 
 import pytest
-import rekindle
-
 import torch
 from torch import zeros as imported_early
+
+import rekindle
 
 MADE_EARLY = torch.device("cuda:0")
 KNOWN_EARLY = {torch.zeros, torch.Tensor.to}

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from rekindle import run
 from support import run_python
 

@@ -1,8 +1,8 @@
 import pytest
-from support import assert_same, scattered, to_gpu
+import torch
 from torch.nn import functional
 
-import torch
+from support import assert_same, scattered, to_gpu
 
 
 @pytest.mark.parametrize("lower", [torch.float16, torch.bfloat16])

@@ -1,10 +1,10 @@
 """Autograd's modes, torch.func and torch.accelerator on the device, and the tensors that it refuses."""
 
 import pytest
-from support import assert_same, check
+import torch
 from torch.utils.checkpoint import checkpoint
 
-import torch
+from support import assert_same, check
 
 
 @pytest.mark.parametrize("reentrant", [False, True])

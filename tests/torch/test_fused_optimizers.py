@@ -1,8 +1,8 @@
 import pytest
+import torch
+
 import rekindle
 from support import assert_same, scattered, to_gpu
-
-import torch
 
 CASES = [
     (torch.optim.SGD, {"weight_decay": 0.1}),

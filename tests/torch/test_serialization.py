@@ -3,9 +3,9 @@ import io
 import pickle
 
 import pytest
-from support import assert_same
-
 import torch
+
+from support import assert_same
 
 
 def saved_and_loaded(value, map_location=None, **options):

@@ -7,10 +7,10 @@ import sys
 
 import safetensors
 import safetensors.torch
+import torch
+
 from rekindle._wrappers.patching import after_import
 from support import assert_same, run_script
-
-import torch
 
 
 def test_an_action_follows_an_import_and_leaves_the_module_its_loader(tmp_path, monkeypatch):

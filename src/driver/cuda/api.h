@@ -28,7 +28,8 @@ enum class Attribute {
   compute_capability_minor = 76,
 };
 
-#define REKINDLE_CUDA_FUNCTION(name, ...) Status (*name)(__VA_ARGS__) = library.get<Status(__VA_ARGS__)>(#name)
+#define REKINDLE_CUDA_FUNCTION(name, ...) \
+  Status (*name)(__VA_ARGS__) = library.get<Status(__VA_ARGS__)>(#name)
 
 struct Api {
   os::Library library;
@@ -54,8 +55,8 @@ struct Api {
   REKINDLE_CUDA_FUNCTION(cuModuleLoadData, ModuleHandle*, const void*);
   REKINDLE_CUDA_FUNCTION(cuModuleUnload, ModuleHandle);
   REKINDLE_CUDA_FUNCTION(cuModuleGetFunction, FunctionHandle*, ModuleHandle, const char*);
-  REKINDLE_CUDA_FUNCTION(cuLaunchKernel, FunctionHandle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-                         unsigned, StreamHandle, void**, void**);
+  REKINDLE_CUDA_FUNCTION(cuLaunchKernel, FunctionHandle, unsigned, unsigned, unsigned, unsigned, unsigned,
+                         unsigned, unsigned, StreamHandle, void**, void**);
   REKINDLE_CUDA_FUNCTION(cuStreamCreate, StreamHandle*, unsigned);
   REKINDLE_CUDA_FUNCTION(cuStreamDestroy_v2, StreamHandle);
   REKINDLE_CUDA_FUNCTION(cuStreamSynchronize, StreamHandle);

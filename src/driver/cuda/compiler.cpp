@@ -15,7 +15,8 @@ using Program = struct NvrtcProgram*;
 std::string read_output(const os::Library& library, Program program, const std::string& what) {
   const std::string getter = "nvrtcGet" + what;
   size_t size = 0;
-  require(library.get<int(Program, size_t*)>((getter + "Size").c_str())(program, &size) == 0, getter, "Size failed");
+  require(library.get<int(Program, size_t*)>((getter + "Size").c_str())(program, &size) == 0, getter,
+          "Size failed");
   std::string output(size, '\0');
   require(library.get<int(Program, char*)>(getter.c_str())(program, output.data()) == 0, getter, " failed");
   return output;
@@ -41,12 +42,14 @@ Compiler::Compiler(os::Library library) : library_(std::move(library)) {
 }
 
 std::optional<Target> Compiler::target_for(int card, int driver_version, int forced) const {
-  const auto above = std::upper_bound(architectures_.begin(), architectures_.end(), forced != 0 ? forced : card);
+  const auto above =
+      std::upper_bound(architectures_.begin(), architectures_.end(), forced != 0 ? forced : card);
   if (above == architectures_.begin() || forced > card) return std::nullopt;
   const int architecture = *(above - 1);
   if (forced != 0 && architecture != forced) return std::nullopt;
   // A driver rejects PTX from a newer NVRTC, but loads its cubin within one major version.
-  const bool cubin = forced == 0 && architecture / 10 == card / 10 && version_ / 1000 <= driver_version / 1000 &&
+  const bool cubin = forced == 0 && architecture / 10 == card / 10 &&
+                     version_ / 1000 <= driver_version / 1000 &&
                      library_.find<void()>("nvrtcGetCUBIN") != nullptr;
   if (!cubin && version_ > driver_version) return std::nullopt;
   return Target{architecture, cubin};
@@ -67,7 +70,8 @@ std::string Compiler::compile(const KernelSource& source, Target target) const {
     const std::string log = read_output(library_, program, "ProgramLog");
     const bool lacks_builtins = log.find("builtins") != std::string::npos;
     fail(ErrorKind::runtime, path(), " could not compile the kernel ", source.name, ":\n", log.c_str(),
-         lacks_builtins ? "\nIt needs its own libnvrtc-builtins: put its folder first in LD_LIBRARY_PATH." : "");
+         lacks_builtins ? "\nIt needs its own libnvrtc-builtins: put its folder first in LD_LIBRARY_PATH."
+                        : "");
   }
   return read_output(library_, program, target.cubin ? "CUBIN" : "PTX");
 }
@@ -80,14 +84,16 @@ std::vector<std::string> compiler_paths(const std::vector<std::string>& package_
     if (!root.empty()) folders.insert(folders.end(), {root + "/lib64", root + "/lib"});
   }
   for (const std::string& root : os::list_folder("/usr/local", "cuda")) folders.push_back(root + "/lib64");
-  for (const std::string& root : os::list_folder("/Developer/NVIDIA", "CUDA")) folders.push_back(root + "/lib");
+  for (const std::string& root : os::list_folder("/Developer/NVIDIA", "CUDA"))
+    folders.push_back(root + "/lib");
   std::vector<std::string> paths;
   for (const std::string& folder : folders) {
     const auto found = os::list_folder(folder, os::is_macos ? "libnvrtc." : "libnvrtc.so");
     if (!found.empty()) paths.push_back(found.back());
   }
   if (!os::is_macos) {
-    for (const char* version : {"13", "12", "11.2", "10.2", "10.1"}) paths.push_back(concat("libnvrtc.so.", version));
+    for (const char* version : {"13", "12", "11.2", "10.2", "10.1"})
+      paths.push_back(concat("libnvrtc.so.", version));
   }
   return paths;
 }

@@ -33,9 +33,9 @@ class Context {
   ContextHandle handle_ = nullptr;
 };
 
-#define CALL(function, ...)                           \
-  do {                                                \
-    const Api& entered = context_.enter();            \
+#define CALL(function, ...)                             \
+  do {                                                  \
+    const Api& entered = context_.enter();              \
     REKINDLE_CUDA_CALL(entered, function, __VA_ARGS__); \
   } while (false)
 
@@ -121,14 +121,17 @@ struct CudaQueue final : Queue, Owned<StreamHandle, &Api::cuStreamDestroy_v2> {
     }
     slots[arguments.buffer_count] = const_cast<void*>(arguments.parameters);
     const auto& ours = static_cast<CudaKernel&>(kernel);
-    CALL(cuLaunchKernel, ours.function, grid.x, grid.y, grid.z, ours.group_size, 1, 1, 0, handle, slots.data(), nullptr);
+    CALL(cuLaunchKernel, ours.function, grid.x, grid.y, grid.z, ours.group_size, 1, 1, 0, handle,
+         slots.data(), nullptr);
   }
   std::shared_ptr<Event> record(bool timed) override {
     auto event = std::make_shared<CudaEvent>(context_, timed);
     CALL(cuEventRecord, event->handle, handle);
     return event;
   }
-  void wait_for(Event& event) override { CALL(cuStreamWaitEvent, handle, static_cast<CudaEvent&>(event).handle, 0); }
+  void wait_for(Event& event) override {
+    CALL(cuStreamWaitEvent, handle, static_cast<CudaEvent&>(event).handle, 0);
+  }
   void finish() override { CALL(cuStreamSynchronize, handle); }
 };
 
@@ -174,7 +177,8 @@ class CudaDevice final : public Device {
 
 }  // namespace
 
-std::shared_ptr<Device> make_device(const Api& api, int card, DeviceInfo info, Compiler compiler, Target target) {
+std::shared_ptr<Device> make_device(const Api& api, int card, DeviceInfo info, Compiler compiler,
+                                    Target target) {
   return std::make_shared<CudaDevice>(api, card, std::move(info), std::move(compiler), target);
 }
 

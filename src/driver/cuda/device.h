@@ -12,6 +12,7 @@ inline void check(const Api& api, Status status, const char* call) {
 
 #define REKINDLE_CUDA_CALL(api, function, ...) check(api, (api).function(__VA_ARGS__), #function)
 
-std::shared_ptr<Device> make_device(const Api& api, int card, DeviceInfo info, Compiler compiler, Target target);
+std::shared_ptr<Device> make_device(const Api& api, int card, DeviceInfo info, Compiler compiler,
+                                    Target target);
 
 }  // namespace rekindle::driver::cuda

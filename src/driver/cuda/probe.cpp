@@ -45,8 +45,9 @@ void add_card(Probe& found, const Api& api, int card, const std::vector<std::str
   const int capability = attribute(api, card, Attribute::compute_capability_major) * 10 +
                          attribute(api, card, Attribute::compute_capability_minor);
   const int forced = settings().cuda_architecture;
-  const std::string need = concat("architecture ", forced != 0 ? forced : capability, " on a card of capability ",
-                                  capability, " under CUDA driver ", version_text(driver_version));
+  const std::string need =
+      concat("architecture ", forced != 0 ? forced : capability, " on a card of capability ", capability,
+             " under CUDA driver ", version_text(driver_version));
   for (const std::string& path : paths) {
     const os::Library library(path);
     if (!library) {
@@ -56,22 +57,25 @@ void add_card(Probe& found, const Api& api, int card, const std::vector<std::str
     const Compiler compiler(library);
     const auto target = compiler.target_for(capability, driver_version, forced);
     if (!target) {
-      found.searched.push_back(concat(path, ": NVRTC ", version_text(compiler.version()), " cannot serve ", need));
+      found.searched.push_back(
+          concat(path, ": NVRTC ", version_text(compiler.version()), " cannot serve ", need));
       continue;
     }
     // NVRTC opens its builtins by name, and a pip package's folder is not on the search path.
     const std::string folder = path.substr(0, path.rfind('/'));
     for (const std::string& builtins : os::list_folder(folder, "libnvrtc-builtins.so")) os::Library{builtins};
     DeviceInfo info = describe(api, card, target->architecture);
-    info.toolchain = concat("CUDA driver ", version_text(driver_version), ", NVRTC ", version_text(compiler.version()),
-                            target->cubin ? ", sm_" : ", compute_", target->architecture);
+    info.toolchain =
+        concat("CUDA driver ", version_text(driver_version), ", NVRTC ", version_text(compiler.version()),
+               target->cubin ? ", sm_" : ", compute_", target->architecture);
     found.devices.push_back(make_device(api, card, std::move(info), compiler, *target));
     found.libraries.push_back(path);
     return;
   }
   found.problem = "found no NVRTC for " + need;
   const bool needs_11 = capability < 50 || driver_version < 12000;
-  found.remedy = concat("pip install nvidia-cuda-nvrtc-cu", needs_11 ? 11 : 12, ", or set REKINDLE_NVRTC to one");
+  found.remedy =
+      concat("pip install nvidia-cuda-nvrtc-cu", needs_11 ? 11 : 12, ", or set REKINDLE_NVRTC to one");
 }
 
 }  // namespace

@@ -55,19 +55,19 @@ const Api& api();
 inline void check(cl_int status, const char* call) {
   if (status == CL_SUCCESS) return;
   const bool memory = status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY;
-  fail(memory ? ErrorKind::out_of_memory : ErrorKind::runtime, "OpenCL: ", call, " failed with error ", status,
-       memory ? " (out of memory)" : "");
+  fail(memory ? ErrorKind::out_of_memory : ErrorKind::runtime, "OpenCL: ", call, " failed with error ",
+       status, memory ? " (out of memory)" : "");
 }
 
 #define REKINDLE_OPENCL_CALL(function, ...) check(api().function(__VA_ARGS__), #function)
 
 // For the functions that return a handle and give their status in the last argument.
-#define REKINDLE_OPENCL_CREATE(function, ...)           \
-  [&] {                                                 \
-    cl_int status = CL_SUCCESS;                         \
+#define REKINDLE_OPENCL_CREATE(function, ...)            \
+  [&] {                                                  \
+    cl_int status = CL_SUCCESS;                          \
     auto created = api().function(__VA_ARGS__, &status); \
-    check(status, #function);                           \
-    return created;                                     \
+    check(status, #function);                            \
+    return created;                                      \
   }()
 
 }  // namespace rekindle::driver::opencl

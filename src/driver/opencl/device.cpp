@@ -11,7 +11,8 @@ namespace rekindle::driver::opencl {
 namespace {
 
 bool is_out_of_memory(cl_int status) {
-  return status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES || status == CL_OUT_OF_HOST_MEMORY;
+  return status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES ||
+         status == CL_OUT_OF_HOST_MEMORY;
 }
 
 // OpenCL pins host memory only as the mapping of a buffer.
@@ -38,7 +39,8 @@ class OpenClDevice final : public Device {
     if (!features_.reports_free_memory) return std::nullopt;
     constexpr cl_device_info global_free_memory_amd = 0x4039;
     std::array<size_t, 4> kibibytes{};
-    REKINDLE_OPENCL_CALL(clGetDeviceInfo, device_, global_free_memory_amd, sizeof kibibytes, kibibytes.data(), nullptr);
+    REKINDLE_OPENCL_CALL(clGetDeviceInfo, device_, global_free_memory_amd, sizeof kibibytes, kibibytes.data(),
+                         nullptr);
     return static_cast<int64_t>(kibibytes[0]) << 10;
   }
 
@@ -50,7 +52,8 @@ class OpenClDevice final : public Device {
     if (status == CL_SUCCESS) {
       // Drivers commit memory at its first use. Use it now, while the allocator can still recover.
       const cl_uint zero = 0;
-      status = api().clEnqueueWriteBuffer(service_.get(), buffer->memory.get(), CL_TRUE, 0, sizeof zero, &zero, 0, nullptr, nullptr);
+      status = api().clEnqueueWriteBuffer(service_.get(), buffer->memory.get(), CL_TRUE, 0, sizeof zero,
+                                          &zero, 0, nullptr, nullptr);
     }
     if (status == CL_SUCCESS) status = api().clFinish(service_.get());
     if (is_out_of_memory(status)) return nullptr;
@@ -59,7 +62,8 @@ class OpenClDevice final : public Device {
   }
 
   std::unique_ptr<PinnedBuffer> allocate_pinned(int64_t bytes) override {
-    Owned<cl_mem> memory(REKINDLE_OPENCL_CREATE(clCreateBuffer, context(), CL_MEM_ALLOC_HOST_PTR, bytes, nullptr));
+    Owned<cl_mem> memory(
+        REKINDLE_OPENCL_CREATE(clCreateBuffer, context(), CL_MEM_ALLOC_HOST_PTR, bytes, nullptr));
     auto buffer = std::make_unique<OpenClPinnedBuffer>();
     buffer->memory = std::move(memory);
     buffer->queue = service_.get();
@@ -83,7 +87,8 @@ class OpenClDevice final : public Device {
   std::unique_ptr<Kernel> load(const KernelSource& source, const std::string& binary) override {
     const size_t size = binary.size();
     const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
-    return finish(source, REKINDLE_OPENCL_CREATE(clCreateProgramWithBinary, context(), 1, &device_, &size, &bytes, nullptr));
+    return finish(source, REKINDLE_OPENCL_CREATE(clCreateProgramWithBinary, context(), 1, &device_, &size,
+                                                 &bytes, nullptr));
   }
 
  private:
@@ -98,7 +103,8 @@ class OpenClDevice final : public Device {
   }
 
   Owned<cl_command_queue> new_queue(cl_command_queue_properties properties) {
-    return Owned<cl_command_queue>(REKINDLE_OPENCL_CREATE(clCreateCommandQueue, context_.get(), device_, properties));
+    return Owned<cl_command_queue>(
+        REKINDLE_OPENCL_CREATE(clCreateCommandQueue, context_.get(), device_, properties));
   }
 
   std::string options(const KernelSource& source) const {
@@ -106,7 +112,8 @@ class OpenClDevice final : public Device {
     if (features_.exact_division) text += " -cl-fp32-correctly-rounded-divide-sqrt";
     if (features_.nvidia && source.resident_groups > 1) {
       constexpr int registers_per_unit = 65536;
-      text += concat(" -cl-nv-maxrregcount=", std::min(255, registers_per_unit / (source.resident_groups * source.group_size)));
+      text += concat(" -cl-nv-maxrregcount=",
+                     std::min(255, registers_per_unit / (source.resident_groups * source.group_size)));
     }
     return text;
   }
@@ -115,13 +122,16 @@ class OpenClDevice final : public Device {
     auto kernel = std::make_unique<OpenClKernel>();
     kernel->program.reset(program);
     kernel->group_size = source.group_size;
-    const cl_int status = api().clBuildProgram(program, 1, &device_, options(source).c_str(), nullptr, nullptr);
+    const cl_int status =
+        api().clBuildProgram(program, 1, &device_, options(source).c_str(), nullptr, nullptr);
     if (status != CL_SUCCESS) {
       size_t size = 0;
       REKINDLE_OPENCL_CALL(clGetProgramBuildInfo, program, device_, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
       std::vector<char> log(size + 1);
-      REKINDLE_OPENCL_CALL(clGetProgramBuildInfo, program, device_, CL_PROGRAM_BUILD_LOG, size, log.data(), nullptr);
-      fail(ErrorKind::runtime, "OpenCL could not compile the kernel ", source.name, " (error ", status, "):\n", log.data());
+      REKINDLE_OPENCL_CALL(clGetProgramBuildInfo, program, device_, CL_PROGRAM_BUILD_LOG, size, log.data(),
+                           nullptr);
+      fail(ErrorKind::runtime, "OpenCL could not compile the kernel ", source.name, " (error ", status,
+           "):\n", log.data());
     }
     kernel->kernel.reset(REKINDLE_OPENCL_CREATE(clCreateKernel, program, source.name.c_str()));
     return kernel;
@@ -143,7 +153,8 @@ std::string OpenClKernel::binary() const {
   REKINDLE_OPENCL_CALL(clGetProgramInfo, program.get(), CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr);
   std::string bytes(size, '\0');
   char* start = bytes.data();
-  if (size > 0) REKINDLE_OPENCL_CALL(clGetProgramInfo, program.get(), CL_PROGRAM_BINARIES, sizeof start, &start, nullptr);
+  if (size > 0)
+    REKINDLE_OPENCL_CALL(clGetProgramInfo, program.get(), CL_PROGRAM_BINARIES, sizeof start, &start, nullptr);
   return bytes;
 }
 

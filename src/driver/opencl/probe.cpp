@@ -31,13 +31,14 @@ std::shared_ptr<Device> describe(cl_device_id device) {
   Features features;
   features.nvidia = has("cl_nv_compiler_options");
   features.reports_free_memory = has("cl_amd_device_attribute_query");
-  features.exact_division =
-      (property<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+  features.exact_division = (property<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) &
+                             CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
 
   DeviceInfo info;
   info.name = text_property(device, CL_DEVICE_NAME);
   info.driver = "opencl";
-  info.toolchain = concat(text_property(device, CL_DEVICE_VERSION), ", driver ", text_property(device, CL_DRIVER_VERSION));
+  info.toolchain =
+      concat(text_property(device, CL_DEVICE_VERSION), ", driver ", text_property(device, CL_DRIVER_VERSION));
   info.prelude = "driver/opencl/prelude.kernel";
   info.is_cpu = (property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
   info.total_memory = static_cast<int64_t>(property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE));
@@ -49,7 +50,8 @@ std::shared_ptr<Device> describe(cl_device_id device) {
   can.max_group_size = static_cast<int>(property<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE));
   can.local_memory = static_cast<int64_t>(property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE));
   can.max_buffer_bytes = static_cast<int64_t>(property<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE));
-  can.max_argument_bytes = std::min<int64_t>(4096, static_cast<int64_t>(property<size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE)));
+  can.max_argument_bytes =
+      std::min<int64_t>(4096, static_cast<int64_t>(property<size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE)));
   return make_device(device, std::move(info), features);
 }
 

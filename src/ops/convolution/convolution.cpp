@@ -33,7 +33,8 @@ Contraction filter_image(const View& out, const View& image, const View& weight,
   job.b = image;
   job.out = out;
   job.addend = bias;
-  job.batch = {groups, weight.sizes[0] / groups * weight.strides[0], read * image.strides[1], made * out.strides[1], made * bias_stride};
+  job.batch = {groups, weight.sizes[0] / groups * weight.strides[0], read * image.strides[1],
+               made * out.strides[1], made * bias_stride};
   job.rows = {{made, weight.strides[produced], 0, out.strides[1], bias_stride}};
   job.columns = {{out.sizes[0], 0, image.strides[0], out.strides[0]}};
   job.depth = {{read, weight.strides[1 - produced], image.strides[1]}};
@@ -44,18 +45,20 @@ Contraction filter_image(const View& out, const View& image, const View& weight,
 
 Dims Convolution::output_shape(const Dims& input, const Dims& weight) const {
   const int space = weight.size() - 2;
-  require(space >= 1 && space <= max_window_rank && input.size() == weight.size(), "convolution: an input of shape ", input,
-          " does not suit a weight of shape ", weight);
-  require(stride.size() == space && padding.size() == space && dilation.size() == space, "convolution: stride, padding and dilation need ",
-          space, " values each");
-  require(groups > 0 && weight[0] % groups == 0 && input[1] == weight[1] * groups, "convolution: with groups=", groups,
-          ", an input of shape ", input, " does not have the channels for a weight of shape ", weight);
+  require(space >= 1 && space <= max_window_rank && input.size() == weight.size(),
+          "convolution: an input of shape ", input, " does not suit a weight of shape ", weight);
+  require(stride.size() == space && padding.size() == space && dilation.size() == space,
+          "convolution: stride, padding and dilation need ", space, " values each");
+  require(groups > 0 && weight[0] % groups == 0 && input[1] == weight[1] * groups,
+          "convolution: with groups=", groups, ", an input of shape ", input,
+          " does not have the channels for a weight of shape ", weight);
   Dims shape{input[0], weight[0]};
   for (int d = 0; d < space; ++d) {
-    require(stride[d] > 0 && dilation[d] > 0 && padding[d] >= 0, "convolution: stride ", stride, " and dilation ", dilation,
-            " must be positive, and padding ", padding, " must not be negative");
+    require(stride[d] > 0 && dilation[d] > 0 && padding[d] >= 0, "convolution: stride ", stride,
+            " and dilation ", dilation, " must be positive, and padding ", padding, " must not be negative");
     const int64_t room = input[2 + d] + 2 * padding[d] - dilation[d] * (weight[2 + d] - 1) - 1;
-    require(weight[2 + d] > 0 && room >= 0, "convolution: a weight of shape ", weight, " does not fit in the padded input of shape ", input);
+    require(weight[2 + d] > 0 && room >= 0, "convolution: a weight of shape ", weight,
+            " does not fit in the padded input of shape ", input);
     shape.push_back(room / stride[d] + 1);
   }
   return shape;
@@ -74,10 +77,10 @@ void Convolution::forward(Stream& stream, const View& output, const View& input,
   contract(stream, job);
 }
 
-// Input pixels with the same remainders by the strides meet the same taps. Each such phase is a dense convolution
-// with a part of the weights, so no work is spent on the zeros between strided outputs.
-void Convolution::backward_input(Stream& stream, const View& input_gradient, const View& output_gradient, const View& weight,
-                                 const std::optional<View>& bias) const {
+// Input pixels with the same remainders by the strides meet the same taps. Each such phase is a dense
+// convolution with a part of the weights, so no work is spent on the zeros between strided outputs.
+void Convolution::backward_input(Stream& stream, const View& input_gradient, const View& output_gradient,
+                                 const View& weight, const std::optional<View>& bias) const {
   Dims phases;
   for (int d = 0; d < stride.size(); ++d) phases.push_back(std::min(stride[d], input_gradient.sizes[2 + d]));
   for (int64_t phase = 0; phase < product(phases); ++phase) {
@@ -88,13 +91,16 @@ void Convolution::backward_input(Stream& stream, const View& input_gradient, con
       rest /= phases[d];
       const int64_t common = std::gcd(stride[d], dilation[d]), tap_period = stride[d] / common;
       int64_t first_tap = 0;
-      while (first_tap < taps && (remainder + padding[d] - first_tap * dilation[d]) % stride[d] != 0) ++first_tap;
+      while (first_tap < taps && (remainder + padding[d] - first_tap * dilation[d]) % stride[d] != 0)
+        ++first_tap;
 
       job.out = job.out.shifted(remainder * input_gradient.strides[2 + d]);
-      job.columns.push_back(sliding(ceil_div(input_gradient.sizes[2 + d] - remainder, stride[d]), output_gradient, d, 1));
+      job.columns.push_back(
+          sliding(ceil_div(input_gradient.sizes[2 + d] - remainder, stride[d]), output_gradient, d, 1));
       job.columns.back().out = stride[d] * input_gradient.strides[2 + d];
       job.a_start += first_tap * weight.strides[2 + d];
-      job.depth.push_back(sliding(ceil_div(taps - first_tap, tap_period), output_gradient, d, -dilation[d] / common));
+      job.depth.push_back(
+          sliding(ceil_div(taps - first_tap, tap_period), output_gradient, d, -dilation[d] / common));
       job.depth.back().a = tap_period * weight.strides[2 + d];
       open_window(job, d, (remainder + padding[d] - first_tap * dilation[d]) / stride[d]);
     }
@@ -102,13 +108,15 @@ void Convolution::backward_input(Stream& stream, const View& input_gradient, con
   }
 }
 
-void Convolution::backward_weight(Stream& stream, const View& weight_gradient, const View& output_gradient, const View& input) const {
+void Convolution::backward_weight(Stream& stream, const View& weight_gradient, const View& output_gradient,
+                                  const View& input) const {
   const int64_t made = weight_gradient.sizes[0] / groups, read = weight_gradient.sizes[1];
   Contraction job;
   job.a = output_gradient;
   job.b = input;
   job.out = weight_gradient;
-  job.batch = {groups, made * output_gradient.strides[1], read * input.strides[1], made * weight_gradient.strides[0]};
+  job.batch = {groups, made * output_gradient.strides[1], read * input.strides[1],
+               made * weight_gradient.strides[0]};
   job.rows = {{made, output_gradient.strides[1], 0, weight_gradient.strides[0]}};
   job.columns = {{read, 0, input.strides[1], weight_gradient.strides[1]}};
   job.depth = {{input.sizes[0], output_gradient.strides[0], input.strides[0]}};

@@ -18,11 +18,13 @@ struct Convolution {
   // Checks the arguments.
   Dims output_shape(const Dims& input, const Dims& weight) const;
 
-  void forward(Stream& stream, const View& output, const View& input, const View& weight, const std::optional<View>& bias) const;
+  void forward(Stream& stream, const View& output, const View& input, const View& weight,
+               const std::optional<View>& bias) const;
   // `bias` has an element for each channel of `input_gradient`.
-  void backward_input(Stream& stream, const View& input_gradient, const View& output_gradient, const View& weight,
-                      const std::optional<View>& bias) const;
-  void backward_weight(Stream& stream, const View& weight_gradient, const View& output_gradient, const View& input) const;
+  void backward_input(Stream& stream, const View& input_gradient, const View& output_gradient,
+                      const View& weight, const std::optional<View>& bias) const;
+  void backward_weight(Stream& stream, const View& weight_gradient, const View& output_gradient,
+                       const View& input) const;
 };
 
 }  // namespace rekindle::ops

@@ -21,7 +21,8 @@ struct LikelihoodLoss {
   Dims output_shape(const Dims& input) const;
 
   void forward(Stream& stream, const View& output, const View& total_weight, const View& input) const;
-  void backward(Stream& stream, const View& input_gradient, const View& output_gradient, const View& total_weight) const;
+  void backward(Stream& stream, const View& input_gradient, const View& output_gradient,
+                const View& total_weight) const;
 };
 
 }  // namespace rekindle::ops

@@ -4,7 +4,8 @@
 namespace rekindle::ops {
 namespace {
 
-const FaultSite bad_probability(ErrorKind::runtime, "binary_cross_entropy: all elements of input and target should be between 0 and 1");
+const FaultSite bad_probability(
+    ErrorKind::runtime, "binary_cross_entropy: all elements of input and target should be between 0 and 1");
 
 // clang-format off
 const ExpressionTable losses{

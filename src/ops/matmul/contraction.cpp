@@ -23,7 +23,8 @@ int64_t count_of(const Axes& axes) { return product(column_of(axes, &Axis::size)
 void order_by(Axes& axes, Stride stride) {
   const auto distance = [&](const Axis& axis) { return axis.size == 1 ? INT64_MAX : std::abs(axis.*stride); };
   for (int placed = 1; placed < axes.size(); ++placed) {
-    for (int d = placed; d > 0 && distance(axes[d - 1]) < distance(axes[d]); --d) std::swap(axes[d - 1], axes[d]);
+    for (int d = placed; d > 0 && distance(axes[d - 1]) < distance(axes[d]); --d)
+      std::swap(axes[d - 1], axes[d]);
   }
 }
 
@@ -47,7 +48,8 @@ void prune_window(Contraction& job) {
 
 // A walk and the rank that its kernel is compiled for: 1, or else all axes, whatever sizes they have.
 struct AxisWalk : Walk {
-  AxisWalk(const Axes& axes, std::initializer_list<Stride> strides, int window_rank) : Walk(column_of(axes, &Axis::size)) {
+  AxisWalk(const Axes& axes, std::initializer_list<Stride> strides, int window_rank)
+      : Walk(column_of(axes, &Axis::size)) {
     for (const Stride stride : strides) add(column_of(axes, stride));
     for (int w = 0; w < window_rank; ++w) {
       Dims steps;
@@ -68,15 +70,18 @@ struct AxisWalk : Walk {
 };
 
 struct OperandNames {
-  const char *tensor, *tile, *along_depth, *quads, *scattered, *outer, *depth, *start, *batch, *aligned, *read_aligned;
+  const char *tensor, *tile, *along_depth, *quads, *scattered, *outer, *depth, *start, *batch, *aligned,
+      *read_aligned;
 };
-constexpr OperandNames a_names{"a", "a_tile", "a_along_depth", "a_quads", "a_scattered", "a_outer", "a_depth", "a_start", "a_batch", "a_aligned", "p.a_aligned"};
-constexpr OperandNames b_names{"b", "b_tile", "b_along_depth", "b_quads", "b_scattered", "b_outer", "b_depth", "b_start", "b_batch", "b_aligned", "p.b_aligned"};
+constexpr OperandNames a_names{"a",       "a_tile",  "a_along_depth", "a_quads",   "a_scattered", "a_outer",
+                               "a_depth", "a_start", "a_batch",       "a_aligned", "p.a_aligned"};
+constexpr OperandNames b_names{"b",       "b_tile",  "b_along_depth", "b_quads",   "b_scattered", "b_outer",
+                               "b_depth", "b_start", "b_batch",       "b_aligned", "p.b_aligned"};
 
 // How operand.kernel reads one operand.
 struct Operand {
-  Operand(const View& tensor, int64_t first, Stride stride, const Axis& batch_axis, const Axes& outer_axes, const Axes& depth_axes,
-          int window_rank)
+  Operand(const View& tensor, int64_t first, Stride stride, const Axis& batch_axis, const Axes& outer_axes,
+          const Axes& depth_axes, int window_rank)
       : view(tensor),
         start(first),
         batch(batch_axis.size > 1 ? batch_axis.*stride : 0),
@@ -84,14 +89,18 @@ struct Operand {
         depth(depth_axes, {stride}, window_rank),
         along_depth(depth.scatter() < outer.scatter()) {
     const AxisWalk &along = along_depth ? depth : outer, &across = along_depth ? outer : depth;
-    aligned = view.is_quad_aligned(start) && batch % 4 == 0 && along.has_quads(0) && across.keeps_quads_aligned(0);
+    aligned =
+        view.is_quad_aligned(start) && batch % 4 == 0 && along.has_quads(0) && across.keeps_quads_aligned(0);
     for (int w = 1; w <= window_rank; ++w) aligned = aligned && along.forms[w].back() == 0;
   }
 
-  bool is_matrix() const { return outer.compiled_rank == 1 && depth.compiled_rank == 1 && outer.forms.size() == 1; }
+  bool is_matrix() const {
+    return outer.compiled_rank == 1 && depth.compiled_rank == 1 && outer.forms.size() == 1;
+  }
 
   uint64_t layout() const {
-    return outer.compiled_rank | depth.compiled_rank << 4 | outer.forms.size() << 8 | (along_depth ? 1 << 12 : 0) | (aligned ? 1 << 13 : 0);
+    return outer.compiled_rank | depth.compiled_rank << 4 | outer.forms.size() << 8 |
+           (along_depth ? 1 << 12 : 0) | (aligned ? 1 << 13 : 0);
   }
 
   // A matrix's alignment changes with the batch size, so its kernel decides at run time.
@@ -109,8 +118,8 @@ struct Operand {
   bool along_depth, aligned;
 };
 
-// A contraction as the kernel sees it. Stores run along the kernel's columns, so where the output is contiguous
-// along the job's rows, the two operands change places.
+// A contraction as the kernel sees it. Stores run along the kernel's columns, so where the output is
+// contiguous along the job's rows, the two operands change places.
 class Plan {
  public:
   Plan(Stream& stream, const Contraction& job, bool swapped)
@@ -128,11 +137,13 @@ class Plan {
     Device& device = stream_.device();
     const Candidates candidates = promising_tiles(device, job_.a.dtype, size_);
     constexpr double worth_tuning = 3e7;  // multiply-adds; below it, launching costs more than computing
-    const double work = static_cast<double>(size_.batch * size_.rows * size_.columns) * static_cast<double>(size_.depth);
+    const double work =
+        static_cast<double>(size_.batch * size_.rows * size_.columns) * static_cast<double>(size_.depth);
     if (candidates.size() == 1 || work < worth_tuning || !device.tuner().enabled()) return candidates[0];
     Key shape_class;
     shape_class.add(static_cast<uint64_t>(job_.a.dtype)).add(left_.layout()).add(right_.layout());
-    for (const int64_t size : {size_.batch, size_.rows, size_.columns, size_.depth}) shape_class.add(ceil_log2(size));
+    for (const int64_t size : {size_.batch, size_.rows, size_.columns, size_.depth})
+      shape_class.add(ceil_log2(size));
     return device.tuner().choose(stream_, kernel_file, shape_class, candidates, [&] {
       const auto scratch = std::make_shared<Scratch>(stream_, job_.out.dtype, Dims{job_.out.span()});
       return Trial{[=](int tile) { run(tile_at(tile), scratch->address, true); },
@@ -148,7 +159,8 @@ class Plan {
         out.strides.push_back(axis.out);
       }
     }
-    const int64_t share = round_up(ceil_div(size_.depth, depth_splits(stream_.device(), tile, size_)), tile.depth);
+    const int64_t share =
+        round_up(ceil_div(size_.depth, depth_splits(stream_.device(), tile, size_)), tile.depth);
     const int64_t splits = share > 0 ? ceil_div(size_.depth, share) : 1;
     if (splits == 1) return launch(tile, out.unsqueezed(0), share, only_compile);
     Dims shape = out.sizes;
@@ -170,22 +182,36 @@ class Plan {
     };
     const AxisWalk rows = walk_out(rows_), columns = walk_out(columns_);
     const int64_t out_split = out.strides[0], out_batch = size_.batch > 1 ? out.strides[1] : 0;
-    const bool out_quads = out.is_quad_aligned() && columns.has_quads(0) && rows.keeps_quads_aligned(0) && out_batch % 4 == 0 && out_split % 4 == 0;
-    const int64_t row_blocks = ceil_div(size_.rows, tile.rows), column_blocks = ceil_div(size_.columns, tile.columns);
+    const bool out_quads = out.is_quad_aligned() && columns.has_quads(0) && rows.keeps_quads_aligned(0) &&
+                           out_batch % 4 == 0 && out_split % 4 == 0;
+    const int64_t row_blocks = ceil_div(size_.rows, tile.rows),
+                  column_blocks = ceil_div(size_.columns, tile.columns);
     const Dtype compute = job_.a.dtype;
 
     Launch launch(stream_, kernel_file, "contraction");
-    launch.group_size(tile.group_size(), tile.resident_groups).type("T", compute).define("TILE_DEPTH", tile.depth);
+    launch.group_size(tile.group_size(), tile.resident_groups)
+        .type("T", compute)
+        .define("TILE_DEPTH", tile.depth);
     launch.define("THREAD_ROWS", tile.thread_rows).define("THREAD_COLUMNS", tile.thread_columns);
     left_.declare(launch, a_names, tile.rows);
     right_.declare(launch, b_names, tile.columns);
-    launch.output("out", out).input("addend", job_.addend ? *job_.addend : job_.a).flag("has_addend", job_.addend.has_value());
+    launch.output("out", out)
+        .input("addend", job_.addend ? *job_.addend : job_.a)
+        .flag("has_addend", job_.addend.has_value());
     launch.walk("rows", rows, rows.compiled_rank).walk("columns", columns, columns.compiled_rank);
-    launch.indices("origins", job_.window.origins.data(), max_window_rank).indices("extents", job_.window.extents.data(), max_window_rank);
-    launch.index("row_count", size_.rows).index("column_count", size_.columns).index("depth", size_.depth).index("share", share);
+    launch.indices("origins", job_.window.origins.data(), max_window_rank)
+        .indices("extents", job_.window.extents.data(), max_window_rank);
+    launch.index("row_count", size_.rows)
+        .index("column_count", size_.columns)
+        .index("depth", size_.depth)
+        .index("share", share);
     launch.index("row_blocks", row_blocks).index("column_blocks", column_blocks);
-    launch.index("out_batch", out_batch).index("out_split", out_split).index("addend_batch", job_.batch.addend);
-    launch.flag("out_quads", out_quads).scalar("alpha", compute, job_.alpha).scalar("beta", compute, job_.beta);
+    launch.index("out_batch", out_batch)
+        .index("out_split", out_split)
+        .index("addend_batch", job_.batch.addend);
+    launch.flag("out_quads", out_quads)
+        .scalar("alpha", compute, job_.alpha)
+        .scalar("beta", compute, job_.beta);
     if (only_compile) return launch.prepare();
     launch.run({size_.batch * row_blocks * column_blocks, out.sizes[0]});
   }
@@ -201,8 +227,9 @@ class Plan {
 }  // namespace
 
 void contract(Stream& stream, const Contraction& contraction) {
-  require(contraction.a.dtype == contraction.b.dtype, "expected both operands to have the same dtype, but got ",
-          contraction.a.dtype, " and ", contraction.b.dtype);
+  require(contraction.a.dtype == contraction.b.dtype,
+          "expected both operands to have the same dtype, but got ", contraction.a.dtype, " and ",
+          contraction.b.dtype);
   if (contraction.batch.size * count_of(contraction.rows) * count_of(contraction.columns) == 0) return;
   Contraction job = contraction;
   prune_window(job);

@@ -1,5 +1,5 @@
-// The GEMM engine. Rows, columns and depth may each be several strided dimensions, and one operand may be read
-// through a sliding window, so all three passes of a convolution are contractions too.
+// The GEMM engine. Rows, columns and depth may each be several strided dimensions, and one operand may be
+// read through a sliding window, so all three passes of a convolution are contractions too.
 #pragma once
 
 #include <optional>

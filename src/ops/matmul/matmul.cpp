@@ -6,15 +6,16 @@ namespace rekindle::ops {
 
 Dims matmul_shape(const Dims& a, const Dims& b) {
   const int rank = a.size();
-  const bool match = (rank == 2 || rank == 3) && b.size() == rank && a.back() == b[rank - 2] && (rank == 2 || a[0] == b[0]);
+  const bool match =
+      (rank == 2 || rank == 3) && b.size() == rank && a.back() == b[rank - 2] && (rank == 2 || a[0] == b[0]);
   require(match, "matmul: the shapes ", a, " and ", b, " cannot be multiplied");
   Dims shape = a;
   shape.back() = b.back();
   return shape;
 }
 
-void matmul(Stream& stream, const View& out, const View& a, const View& b, const std::optional<View>& addend, const Scalar& alpha,
-            const Scalar& beta) {
+void matmul(Stream& stream, const View& out, const View& a, const View& b, const std::optional<View>& addend,
+            const Scalar& alpha, const Scalar& beta) {
   const Dims shape = matmul_shape(a.sizes, b.sizes);
   require(out.sizes == shape, "matmul: the output has the shape ", out.sizes, ", not ", shape);
   Contraction job;

@@ -31,7 +31,8 @@ constexpr int most_candidates = 5;
 bool fits(const Tile& tile, const driver::Capabilities& can, Dtype compute) {
   const int64_t bytes = size_of(computed_as(compute));
   const int64_t local_bytes = int64_t{2} * tile.depth * (tile.rows + tile.columns + 8) * bytes;
-  const bool fits_registers = bytes == 4 || tile.group_size() == 1 || tile.thread_rows * tile.thread_columns * bytes <= 256;
+  const bool fits_registers =
+      bytes == 4 || tile.group_size() == 1 || tile.thread_rows * tile.thread_columns * bytes <= 256;
   return tile.group_size() <= can.max_group_size && local_bytes <= can.local_memory && fits_registers;
 }
 
@@ -43,9 +44,11 @@ int64_t tiles_in(const Tile& tile, const ProblemSize& size) {
 double estimated_cost(const Device& device, const Tile& tile, const ProblemSize& size) {
   constexpr double steps_to_start_and_store = 40, threads_for_full_speed = 256;
   const int64_t splits = depth_splits(device, tile, size);
-  const auto groups = static_cast<double>(ceil_div(tiles_in(tile, size) * splits, device.capabilities().compute_units));
+  const auto groups =
+      static_cast<double>(ceil_div(tiles_in(tile, size) * splits, device.capabilities().compute_units));
   const double busy = std::min(1.0, std::sqrt(groups * tile.group_size() / threads_for_full_speed));
-  const double steps = static_cast<double>(ceil_div(size.depth, splits)) + steps_to_start_and_store * (splits > 1 ? 2 : 1);
+  const double steps =
+      static_cast<double>(ceil_div(size.depth, splits)) + steps_to_start_and_store * (splits > 1 ? 2 : 1);
   return groups * tile.rows * tile.columns * steps / (tile.efficiency * busy);
 }
 
@@ -56,7 +59,8 @@ int tile_count() { return tiles.size(); }
 const Tile& tile_at(int index) { return tiles.at(index); }
 
 int64_t depth_splits(const Device& device, const Tile& tile, const ProblemSize& size) {
-  const int64_t room = int64_t{device.capabilities().compute_units} * tile.resident_groups / tiles_in(tile, size);
+  const int64_t room =
+      int64_t{device.capabilities().compute_units} * tile.resident_groups / tiles_in(tile, size);
   return std::clamp<int64_t>(std::min(room, size.depth / 64), 1, 1024);
 }
 
@@ -71,8 +75,10 @@ Candidates promising_tiles(const Device& device, Dtype compute, const ProblemSiz
     costs[i] = estimated_cost(device, tiles[i], size);
     ranked.push_back(i);
   }
-  require(!ranked.empty(), device.info().name, " has too little local memory to multiply matrices of ", compute);
-  std::sort(ranked.begin(), ranked.end(), [&](int a, int b) { return std::pair(costs[a], a) < std::pair(costs[b], b); });
+  require(!ranked.empty(), device.info().name, " has too little local memory to multiply matrices of ",
+          compute);
+  std::sort(ranked.begin(), ranked.end(),
+            [&](int a, int b) { return std::pair(costs[a], a) < std::pair(costs[b], b); });
   ranked.truncate(std::min(ranked.size(), most_candidates));
   return ranked;
 }

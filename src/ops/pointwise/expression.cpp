@@ -13,7 +13,8 @@ std::unordered_map<std::string_view, Expression>& table() {
 }  // namespace
 
 ExpressionTable::ExpressionTable(std::initializer_list<Expression> rows) {
-  for (const Expression& row : rows) require(table().emplace(row.name, row).second, "two expressions are named ", row.name);
+  for (const Expression& row : rows)
+    require(table().emplace(row.name, row).second, "two expressions are named ", row.name);
 }
 
 const Expression& expression(std::string_view name) {

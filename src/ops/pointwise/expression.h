@@ -3,8 +3,8 @@
 #include <initializer_list>
 #include <string_view>
 
-#include "runtime/fault.h"
 #include "runtime/dtype.h"
+#include "runtime/fault.h"
 
 namespace rekindle::ops {
 

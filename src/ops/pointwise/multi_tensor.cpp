@@ -10,14 +10,16 @@ constexpr int64_t table_reach = int64_t{1} << 30;
 
 }  // namespace
 
-MultiTensor::MultiTensor(Stream& stream, const Expression& expression, Dtype dtype, Number role, bool repeat_last)
+MultiTensor::MultiTensor(Stream& stream, const Expression& expression, Dtype dtype, Number role,
+                         bool repeat_last)
     : stream_(stream), expression_(expression), dtype_(dtype), role_(role), repeat_last_(repeat_last) {
   const int64_t room = stream.device().capabilities().max_argument_bytes - int64_t{16} * (slot_count + 5);
   capacity_ = static_cast<int>(std::min<int64_t>(max_items, room / (28 + size_of(computed_as(dtype)))));
 }
 
 int MultiTensor::slot_of(Address address) const {
-  return static_cast<int>(std::find(segments_.begin(), segments_.end(), segment_start(address)) - segments_.begin());
+  return static_cast<int>(std::find(segments_.begin(), segments_.end(), segment_start(address)) -
+                          segments_.begin());
 }
 
 void MultiTensor::add(const Item& item) {
@@ -73,11 +75,15 @@ void MultiTensor::flush() {
   Launch launch(stream_, "ops/pointwise/multi_tensor.kernel", expression_.name);
   const bool number_is_input = role_ == Number::last_input;
   declare_expression(launch, expression_, dtype_, lists + (number_is_input ? 1 : 0), 1, {1});
-  launch.define("LISTS", lists).define("REPEAT_LAST", repeat_last_).define("QUADS_PER_THREAD", quads_per_thread);
-  constexpr std::array<const char*, slot_count> slot_names{"slot0", "slot1", "slot2", "slot3", "slot4",  "slot5",
-                                                           "slot6", "slot7", "slot8", "slot9", "slot10", "slot11"};
+  launch.define("LISTS", lists)
+      .define("REPEAT_LAST", repeat_last_)
+      .define("QUADS_PER_THREAD", quads_per_thread);
+  constexpr std::array<const char*, slot_count> slot_names{"slot0", "slot1", "slot2",  "slot3",
+                                                           "slot4", "slot5", "slot6",  "slot7",
+                                                           "slot8", "slot9", "slot10", "slot11"};
   for (int slot = 0; slot < slot_count; ++slot) {
-    launch.output(slot_names[slot], View::contiguous(segments_[slot < segments_.size() ? slot : 0], dtype_, {}));
+    launch.output(slot_names[slot],
+                  View::contiguous(segments_[slot < segments_.size() ? slot : 0], dtype_, {}));
   }
   launch.index("items", items_.size()).indices("table", table.begin(), table.size());
   launch.scalars("numbers", dtype_, numbers.begin(), numbers.size());

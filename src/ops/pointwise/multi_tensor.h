@@ -19,7 +19,8 @@ class MultiTensor {
 
   // With `repeat_last`, the last input of each item is a single element.
   // With Number::last_input, the first scalar is 1.
-  MultiTensor(Stream& stream, const Expression& expression, Dtype dtype, Number role, bool repeat_last = false);
+  MultiTensor(Stream& stream, const Expression& expression, Dtype dtype, Number role,
+              bool repeat_last = false);
 
   // Launches when the table is full.
   void add(const Item& item);

@@ -47,7 +47,8 @@ void declare_expression(Launch& launch, const Expression& expression, Dtype comp
   launch.type("T", compute).type("Real", real_part_of(compute)).type("R", expression.result_for(compute));
   launch.define("INPUTS", inputs).define("OUTPUTS", outputs).define("SCALARS", scalars.size());
   const Scalar unused;
-  launch.scalars("scalars", compute, scalars.empty() ? &unused : scalars.begin(), std::max(scalars.size(), 1));
+  launch.scalars("scalars", compute, scalars.empty() ? &unused : scalars.begin(),
+                 std::max(scalars.size(), 1));
   if (expression.fault != nullptr) launch.may_fault(*expression.fault);
 }
 
@@ -63,10 +64,12 @@ void Pointwise::run(Stream& stream) const {
   const Dims& shape = outputs_[0].sizes;
   Walk walk(shape);
   for (const View& view : outputs_) {
-    require(view.sizes == shape, expression_.name, ": the outputs' shapes differ: ", shape, " and ", view.sizes);
+    require(view.sizes == shape, expression_.name, ": the outputs' shapes differ: ", shape, " and ",
+            view.sizes);
     walk.add(view.strides);
   }
-  for (const Input& input : inputs_) walk.add(input.view.sizes == shape ? input.view.strides : input.view.expanded(shape).strides);
+  for (const Input& input : inputs_)
+    walk.add(input.view.sizes == shape ? input.view.strides : input.view.expanded(shape).strides);
   const int64_t count = walk.count();
   if (count == 0) return;
   walk.sort().coalesce();

@@ -27,7 +27,8 @@ Division divide(int64_t outputs, int64_t length, bool columns, int64_t wanted_gr
     division.lanes = std::min(threads / std::min(slots, slots_needed), useful_lanes);
   } else {
     const bool plenty = outputs * 32 >= wanted_groups * threads;
-    division.lanes = std::min(useful_lanes, plenty ? std::clamp<int64_t>(useful_lanes / 4, 32, threads) : threads);
+    division.lanes =
+        std::min(useful_lanes, plenty ? std::clamp<int64_t>(useful_lanes / 4, 32, threads) : threads);
   }
   division.groups = ceil_div(outputs, threads / division.lanes * (columns ? 4 : 1));
   // Split to fill the device, and to keep a thread's serial sum short enough to stay accurate.
@@ -54,8 +55,8 @@ Dims reduced_shape(const Dims& sizes, DimSet dims) {
   return shape;
 }
 
-void reduce(Stream& stream, const Reduction& reduction, const View& input, DimSet dims, const FixedVector<View, 2>& outputs,
-            Dtype compute, const Scalar& parameter) {
+void reduce(Stream& stream, const Reduction& reduction, const View& input, DimSet dims,
+            const FixedVector<View, 2>& outputs, Dtype compute, const Scalar& parameter) {
   if (is_complex(compute) && !reduction.takes_complex) {
     fail(ErrorKind::unsupported, "\"", reduction.name, "\" not implemented for '", compute, "'");
   }
@@ -63,7 +64,8 @@ void reduce(Stream& stream, const Reduction& reduction, const View& input, DimSe
   kept.add(reduced_shape(input.strides, dims));
   along.add(reduced_shape(input.strides, ~dims));
   for (const View& output : outputs) {
-    require(output.sizes == kept.sizes, reduction.name, ": the output has the shape ", output.sizes, ", not ", kept.sizes);
+    require(output.sizes == kept.sizes, reduction.name, ": the output has the shape ", output.sizes, ", not ",
+            kept.sizes);
     kept.add(output.strides);
   }
   const int64_t count = kept.count(), length = along.count();
@@ -77,19 +79,26 @@ void reduce(Stream& stream, const Reduction& reduction, const View& input, DimSe
   const bool quads = input.is_quad_aligned() && inner.has_quads(0) && outer.keeps_quads_aligned(0);
   const int64_t wanted_groups = int64_t{8} * stream.device().capabilities().compute_units;
   const Division first = divide(count, length, columns, wanted_groups);
-  const Scratch workspace(stream, Dtype::u8, {first.splits > 1 ? first.splits * count * largest_state_bytes : 0});
+  const Scratch workspace(stream, Dtype::u8,
+                          {first.splits > 1 ? first.splits * count * largest_state_bytes : 0});
 
   const auto launch = [&](const Division& division, int64_t elements, bool merging) {
     Launch pass(stream, "ops/reduce/reduce.kernel", reduction.name);
-    pass.define("KIND", static_cast<int>(reduction.kind)).define("COLUMNS", columns).define("OUTPUTS", outputs.size());
+    pass.define("KIND", static_cast<int>(reduction.kind))
+        .define("COLUMNS", columns)
+        .define("OUTPUTS", outputs.size());
     pass.define_text("IDENTITY", reduction.identity).define_text("COMBINE", reduction.combine);
     pass.define_text("MAP", reduction.map).define_text("FINISH", reduction.finish);
-    pass.type("T", compute).type("Real", real_part_of(compute)).type("A", accumulator_for(reduction, compute));
+    pass.type("T", compute)
+        .type("Real", real_part_of(compute))
+        .type("A", accumulator_for(reduction, compute));
     pass.input("input", input).output("workspace", workspace).output("out0", outputs[0]);
     if (outputs.size() > 1) pass.output("out1", outputs[1]);
     pass.walk("kept", kept).walk("along", along).scalar("parameter", real_part_of(compute), parameter);
     pass.index("outputs", count).index("length", elements).index("share", division.share);
-    pass.scalar("lane_bits", Dtype::i32, ceil_log2(division.lanes)).flag("quads", quads).flag("merging", merging);
+    pass.scalar("lane_bits", Dtype::i32, ceil_log2(division.lanes))
+        .flag("quads", quads)
+        .flag("merging", merging);
     pass.run({division.groups, division.splits});
   };
   launch(first, length, false);

@@ -36,7 +36,7 @@ Dims reduced_shape(const Dims& sizes, DimSet dims);
 // Casts the input to `compute` and reduces it over `dims`. The result does not vary from run to run.
 // The outputs have the reduced shape. Positions count through the reduced dimensions in row-major order.
 // The texts read `parameter` as s0.
-void reduce(Stream& stream, const Reduction& reduction, const View& input, DimSet dims, const FixedVector<View, 2>& outputs,
-            Dtype compute, const Scalar& parameter = {});
+void reduce(Stream& stream, const Reduction& reduction, const View& input, DimSet dims,
+            const FixedVector<View, 2>& outputs, Dtype compute, const Scalar& parameter = {});
 
 }  // namespace rekindle::ops

@@ -3,8 +3,10 @@
 namespace rekindle::ops {
 namespace {
 
-constexpr auto fold = Reduction::Kind::fold, position = Reduction::Kind::position, moments = Reduction::Kind::moments;
-constexpr auto same = Reduction::Accumulator::same, real = Reduction::Accumulator::real, boolean = Reduction::Accumulator::boolean;
+constexpr auto fold = Reduction::Kind::fold, position = Reduction::Kind::position,
+               moments = Reduction::Kind::moments;
+constexpr auto same = Reduction::Accumulator::same, real = Reduction::Accumulator::real,
+               boolean = Reduction::Accumulator::boolean;
 
 #define LARGER "a > b || a != a ? a : b"
 #define SMALLER "a < b || a != a ? a : b"
@@ -36,7 +38,8 @@ const std::initializer_list<Reduction> table{
 }  // namespace
 
 const Reduction& reduction(std::string_view name) {
-  const auto* found = std::find_if(table.begin(), table.end(), [&](const Reduction& row) { return name == row.name; });
+  const auto* found =
+      std::find_if(table.begin(), table.end(), [&](const Reduction& row) { return name == row.name; });
   require(found != table.end(), "no reduction is named ", name);
   return *found;
 }

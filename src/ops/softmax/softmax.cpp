@@ -10,7 +10,8 @@ constexpr int held_quads = 4;
 // The first view is written, and the others are read.
 void launch_rows(Stream& stream, const char* name, Softmax form, const FixedVector<View, 3>& views, int dim) {
   const View &written = views[0], &read = views[1];
-  if (!is_floating(read.dtype)) fail(ErrorKind::unsupported, "\"", name, "\" not implemented for '", read.dtype, "'");
+  if (!is_floating(read.dtype))
+    fail(ErrorKind::unsupported, "\"", name, "\" not implemented for '", read.dtype, "'");
   require(dim >= 0 && dim < read.rank(), name, ": a tensor of shape ", read.sizes, " has no dimension ", dim);
   Walk rows(read.sizes);
   Dims strides;
@@ -23,15 +24,22 @@ void launch_rows(Stream& stream, const char* name, Softmax form, const FixedVect
   rows.remove_dimension(dim).sort().coalesce();
   const int64_t length = read.sizes[dim], count = rows.count();
   bool quads = length % 4 == 0;
-  for (int i = 0; i < views.size(); ++i) quads = quads && strides[i] == 1 && views[i].is_quad_aligned() && rows.keeps_quads_aligned(i);
+  for (int i = 0; i < views.size(); ++i)
+    quads = quads && strides[i] == 1 && views[i].is_quad_aligned() && rows.keeps_quads_aligned(i);
 
-  // Enough lanes to hold a row in registers. Across a strided dimension, neighbouring threads take neighbouring rows.
+  // Enough lanes to hold a row in registers. Across a strided dimension, neighbouring threads take
+  // neighbouring rows.
   const int64_t row_quads = ceil_power_of_two(ceil_div(length, 4));
-  int64_t lanes = std::clamp<int64_t>(row_quads / held_quads, std::min<int64_t>(row_quads, 32), default_group_size);
-  if (strides[1] != 1 && count >= int64_t{64} * stream.device().capabilities().compute_units && length <= 4096) lanes = 1;
+  int64_t lanes =
+      std::clamp<int64_t>(row_quads / held_quads, std::min<int64_t>(row_quads, 32), default_group_size);
+  if (strides[1] != 1 && count >= int64_t{64} * stream.device().capabilities().compute_units &&
+      length <= 4096)
+    lanes = 1;
 
   Launch launch(stream, "ops/softmax/softmax.kernel", name);
-  launch.define("LOGARITHM", form == Softmax::logarithm).define("BACKWARD", views.size() == 3).define("HELD_QUADS", held_quads);
+  launch.define("LOGARITHM", form == Softmax::logarithm)
+      .define("BACKWARD", views.size() == 3)
+      .define("HELD_QUADS", held_quads);
   launch.type("T", computed_as(read.dtype)).output("written", written).input("read", read);
   if (views.size() == 3) launch.input("forward", views[2]);
   launch.walk("rows", rows).indices("strides", strides).index("count", count).index("length", length);
@@ -44,7 +52,8 @@ void softmax(Stream& stream, Softmax form, const View& output, const View& input
   launch_rows(stream, "softmax", form, {output, input}, dim);
 }
 
-void softmax_backward(Stream& stream, Softmax form, const View& input_gradient, const View& output_gradient, const View& output, int dim) {
+void softmax_backward(Stream& stream, Softmax form, const View& input_gradient, const View& output_gradient,
+                      const View& output, int dim) {
   launch_rows(stream, "softmax_backward", form, {input_gradient, output_gradient, output}, dim);
 }
 

@@ -27,12 +27,18 @@ POINTWISE(softshrink_backward, shrink_backward);
 
 STRUCTURED(threshold_backward) { run_pointwise(*this, REKINDLE_EXPRESSION("threshold"), {threshold, 0}); }
 
-bool uses_tanh(std::string_view approximate) { return at::native::get_gelutype_enum(approximate) == at::native::GeluType::Tanh; }
+bool uses_tanh(std::string_view approximate) {
+  return at::native::get_gelutype_enum(approximate) == at::native::GeluType::Tanh;
+}
 
-STRUCTURED(gelu) { run_pointwise(*this, uses_tanh(approximate) ? REKINDLE_EXPRESSION("gelu_tanh") : REKINDLE_EXPRESSION("gelu")); }
+STRUCTURED(gelu) {
+  run_pointwise(*this,
+                uses_tanh(approximate) ? REKINDLE_EXPRESSION("gelu_tanh") : REKINDLE_EXPRESSION("gelu"));
+}
 
 STRUCTURED(gelu_backward) {
-  run_pointwise(*this, uses_tanh(approximate) ? REKINDLE_EXPRESSION("gelu_tanh_backward") : REKINDLE_EXPRESSION("gelu_backward"));
+  run_pointwise(*this, uses_tanh(approximate) ? REKINDLE_EXPRESSION("gelu_tanh_backward")
+                                              : REKINDLE_EXPRESSION("gelu_backward"));
 }
 
 Tensor run_relu(const Tensor& self, const Tensor& out) {

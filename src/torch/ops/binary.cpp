@@ -62,19 +62,24 @@ POINTWISE_STUB(logical_xor_stub, "logical_xor");
 
 UPSTREAM("complex.out|polar.out");
 STUB(complex_stub, [](at::TensorIterator& iterator) {
-  pointwise_call(iterator, REKINDLE_EXPRESSION("complex"), iterator.input_dtype()).run(stream_of(iterator.tensor(0)));
+  pointwise_call(iterator, REKINDLE_EXPRESSION("complex"), iterator.input_dtype())
+      .run(stream_of(iterator.tensor(0)));
 });
 STUB(polar_stub, [](at::TensorIterator& iterator) {
-  pointwise_call(iterator, REKINDLE_EXPRESSION("polar"), iterator.input_dtype()).run(stream_of(iterator.tensor(0)));
+  pointwise_call(iterator, REKINDLE_EXPRESSION("polar"), iterator.input_dtype())
+      .run(stream_of(iterator.tensor(0)));
 });
 
-STRUCTURED(lerp_Scalar) { pointwise_call(*this, REKINDLE_EXPRESSION("lerp")).input(scalar_of(weight)).run(stream_of(out)); }
+STRUCTURED(lerp_Scalar) {
+  pointwise_call(*this, REKINDLE_EXPRESSION("lerp")).input(scalar_of(weight)).run(stream_of(out));
+}
 
 STRUCTURED(pow_Tensor_Scalar) {
   if (exponent.equal(0.0) || exponent.equal(false)) return void(out.fill_(1));
   if (exponent.equal(1.0) || exponent.equal(true)) return void(out.copy_(self));
   // Faster and more exact than the general power.
-  constexpr std::array<std::pair<double, const char*>, 5> shortcuts{{{2, "square"}, {3, "cube"}, {0.5, "sqrt"}, {-0.5, "rsqrt"}, {-1, "reciprocal"}}};
+  constexpr std::array<std::pair<double, const char*>, 5> shortcuts{
+      {{2, "square"}, {3, "cube"}, {0.5, "sqrt"}, {-0.5, "rsqrt"}, {-1, "reciprocal"}}};
   for (const auto& [value, name] : shortcuts) {
     if (exponent.equal(value)) return run_pointwise(*this, ops::expression(name));
   }

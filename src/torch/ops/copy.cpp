@@ -1,6 +1,6 @@
 // Copies, fills, and transfers between the host and the device.
-#include <ATen/MemoryOverlap.h>
 #include <ATen/ExpandUtils.h>
+#include <ATen/MemoryOverlap.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_strided.h>
 
@@ -16,7 +16,8 @@ View bits_of(const Tensor& tensor) { return raw_view_of(tensor, ops::bits_of_wid
 
 void copy_on_device(const Tensor& to, const Tensor& from) {
   const bool conjugates = to.is_conj() != from.is_conj(), negates = to.is_neg() != from.is_neg();
-  if (to.dtype() == from.dtype() && !conjugates && !negates) return ops::copy(stream_of(to), bits_of(to), bits_of(from));
+  if (to.dtype() == from.dtype() && !conjugates && !negates)
+    return ops::copy(stream_of(to), bits_of(to), bits_of(from));
   const View target = raw_view_of(to, dtype_of(to)), source = raw_view_of(from, dtype_of(from));
   if (!conjugates && !negates) return ops::copy(stream_of(to), target, source);
   const ops::Expression& change = ops::expression(!conjugates ? "neg" : negates ? "neg_conj" : "conj");
@@ -25,8 +26,10 @@ void copy_on_device(const Tensor& to, const Tensor& from) {
 
 // Whether one block of bytes serves both tensors. Equal strides with gaps do not do.
 bool same_bytes(const Tensor& a, const Tensor& b) {
-  return a.dtype() == b.dtype() && a.is_conj() == b.is_conj() && a.is_neg() == b.is_neg() && a.sizes() == b.sizes() &&
-         ((a.is_contiguous() && b.is_contiguous()) || (a.strides() == b.strides() && a.is_non_overlapping_and_dense()));
+  return a.dtype() == b.dtype() && a.is_conj() == b.is_conj() && a.is_neg() == b.is_neg() &&
+         a.sizes() == b.sizes() &&
+         ((a.is_contiguous() && b.is_contiguous()) ||
+          (a.strides() == b.strides() && a.is_non_overlapping_and_dense()));
 }
 
 // A host tensor with the same bytes as a dense device tensor.
@@ -39,7 +42,7 @@ Tensor host_twin(const Tensor& tensor) {
 
 // Only pinned memory is kept alive for a transfer, so any other must be waited for.
 void finish_transfer(Stream& stream, const void* host, bool non_blocking) {
-  non_blocking && pinned_pool().holds(host) ? pinned_pool().record_use(host, stream) : stream.synchronize();
+  non_blocking&& pinned_pool().holds(host) ? pinned_pool().record_use(host, stream) : stream.synchronize();
 }
 
 void upload(const Tensor& to, const Tensor& from, bool non_blocking) {
@@ -58,7 +61,8 @@ void download(const Tensor& to, const Tensor& from, bool non_blocking) {
   const Tensor source = from.is_non_overlapping_and_dense() ? from : from.contiguous();
   const Tensor target = same_bytes(to, source) ? to : host_twin(source);
   Stream& stream = stream_of(source);
-  stream.start_download(target.mutable_data_ptr(), bits_of(source).address, static_cast<int64_t>(source.nbytes()));
+  stream.start_download(target.mutable_data_ptr(), bits_of(source).address,
+                        static_cast<int64_t>(source.nbytes()));
   finish_transfer(stream, target.const_data_ptr(), non_blocking);
   if (!target.is_same(to)) to.copy_(target);
 }
@@ -66,15 +70,19 @@ void download(const Tensor& to, const Tensor& from, bool non_blocking) {
 OPERATOR(copy_) {
   if (self.is_same(src)) return self;
   TORCH_CHECK_NOT_IMPLEMENTED(!src.is_meta(), "Cannot copy out of meta tensor; no data!");
-  TORCH_CHECK(!self._is_zerotensor(), "ZeroTensors are immutable. Please materialize the tensor using `.clone()`, if you want a mutable zero tensor.");
-  TORCH_CHECK(at::is_expandable_to(src.sizes(), self.sizes()), "copy_: a tensor of shape ", src.sizes(), " cannot be broadcast to the shape ", self.sizes());
+  TORCH_CHECK(!self._is_zerotensor(),
+              "ZeroTensors are immutable. Please materialize the tensor using `.clone()`, if you want a "
+              "mutable zero tensor.");
+  TORCH_CHECK(at::is_expandable_to(src.sizes(), self.sizes()), "copy_: a tensor of shape ", src.sizes(),
+              " cannot be broadcast to the shape ", self.sizes());
   if (self.is_meta() || self.numel() == 0) return self;
   if (src._is_zerotensor()) return self.zero_();
   if (src.is_complex() && !self.is_complex() && self.scalar_type() != at::kBool) {
     TORCH_WARN_ONCE("Casting complex values to real discards the imaginary part");
   }
-  if (self.is_alias_of(src) && self.storage_offset() == src.storage_offset() && self.strides() == src.strides() &&
-      self.sizes() == src.sizes() && self.dtype() == src.dtype() && self.is_conj() == src.is_conj() && self.is_neg() == src.is_neg()) {
+  if (self.is_alias_of(src) && self.storage_offset() == src.storage_offset() &&
+      self.strides() == src.strides() && self.sizes() == src.sizes() && self.dtype() == src.dtype() &&
+      self.is_conj() == src.is_conj() && self.is_neg() == src.is_neg()) {
     return self;
   }
   at::assert_no_internal_overlap(self);
@@ -103,13 +111,15 @@ OPERATOR(_local_scalar_dense) {
 OPERATOR(fill__Scalar) {
   // The CPU's conversion raises if the number does not fit the dtype.
   const bool surely_fits = value.equal(0) || value.equal(1);
-  const Scalar number = scalar_of(surely_fits ? value : at::empty({}, self.options().device(at::kCPU)).fill_(value).item());
+  const Scalar number =
+      scalar_of(surely_fits ? value : at::empty({}, self.options().device(at::kCPU)).fill_(value).item());
   ops::fill(stream_of(self), view_of(self), number);
   return self;
 }
 
 OPERATOR(fill__Tensor) {
-  TORCH_CHECK(value.dim() == 0, "fill_ only supports 0-dimension value tensor but got tensor with ", value.dim(), " dimensions.");
+  TORCH_CHECK(value.dim() == 0, "fill_ only supports 0-dimension value tensor but got tensor with ",
+              value.dim(), " dimensions.");
   if (value.device() != self.device()) return self.fill_(value.item());
   copy_on_device(self, self.is_alias_of(value) ? value.clone() : value);
   return self;
@@ -120,11 +130,14 @@ OPERATOR(zero_) {
   return self;
 }
 
+OPERATOR(narrow_copy_out) { return deliver(self.narrow(dim, start, length), out); }
+
 STRUCTURED(cat) {
   int64_t start = 0;
   for (const Tensor& part : tensors) {
     if (part.numel() == 0) continue;
-    TORCH_CHECK(part.device() == out.device(), "Expected all tensors to be on the same device, but cat got ", out.device(), " and ", part.device());
+    TORCH_CHECK(part.device() == out.device(), "Expected all tensors to be on the same device, but cat got ",
+                out.device(), " and ", part.device());
     copy_on_device(out.narrow(dim, start, part.size(dim)), part);
     start += part.size(dim);
   }

@@ -33,10 +33,16 @@ struct Operands {
     const size_t count = lists[0].size();
     if (count == 0 || (per_tensor && numbers.size() != count)) return false;
     const Tensor& first = lists[0][0];
-    if (first.device().type() != gpu_type || !first.is_floating_point() || first.element_size() == 1) return false;
-    if (shared.defined() && (shared.dim() != 0 || shared.device() != first.device() || shared.dtype() != first.dtype())) return false;
-    if (std::any_of(numbers.begin(), numbers.end(), [](const at::Scalar& number) { return number.isComplex() || number.isBoolean(); })) return false;
-    if (std::any_of(lists.begin(), lists.end(), [&](const auto& list) { return list.size() != count; })) return false;
+    if (first.device().type() != gpu_type || !first.is_floating_point() || first.element_size() == 1)
+      return false;
+    if (shared.defined() &&
+        (shared.dim() != 0 || shared.device() != first.device() || shared.dtype() != first.dtype()))
+      return false;
+    if (std::any_of(numbers.begin(), numbers.end(),
+                    [](const at::Scalar& number) { return number.isComplex() || number.isBoolean(); }))
+      return false;
+    if (std::any_of(lists.begin(), lists.end(), [&](const auto& list) { return list.size() != count; }))
+      return false;
     const c10::SmallVector<at::TensorList, 3> references(lists.begin(), lists.end());
     return at::native::check_fast_path_restrictions(references);
   }
@@ -46,9 +52,11 @@ struct Operands {
 
 class Foreach final : public c10::OperatorKernel {
  public:
-  Foreach(const char* expression, bool in_place, ops::MultiTensor::Number role) : expression_(expression), in_place_(in_place), role_(role) {}
+  Foreach(const char* expression, bool in_place, ops::MultiTensor::Number role)
+      : expression_(expression), in_place_(in_place), role_(role) {}
 
-  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/, torch::jit::Stack* stack) const {
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/,
+                  torch::jit::Stack* stack) const {
     const size_t arity = op.schema().arguments().size();
     const Operands operands(torch::jit::last(*stack, arity));
     // The CPU's entry is the loop, whatever device the tensors are on.
@@ -56,7 +64,8 @@ class Foreach final : public c10::OperatorKernel {
 
     const std::vector<Tensor>& firsts = operands.lists[0];
     const auto role = operands.numbers.empty() ? ops::MultiTensor::Number::first_scalar : role_;
-    ops::MultiTensor launches(stream_of(firsts[0]), ops::expression(expression_), dtype_of(firsts[0]), role, operands.shared.defined());
+    ops::MultiTensor launches(stream_of(firsts[0]), ops::expression(expression_), dtype_of(firsts[0]), role,
+                              operands.shared.defined());
     std::vector<Tensor> results;
     for (size_t i = 0; i < firsts.size(); ++i) {
       const Tensor& first = firsts[i];
@@ -84,20 +93,26 @@ class Foreach final : public c10::OperatorKernel {
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   using Number = ops::MultiTensor::Number;
-  const auto add = [&](const char* name, const char* expression, std::initializer_list<const char*> overloads, Number role) {
+  const auto add = [&](const char* name, const char* expression, std::initializer_list<const char*> overloads,
+                       Number role) {
     for (const char* overload : overloads) {
       for (const bool in_place : {false, true}) {
-        m.impl(concat("_foreach_", name, in_place ? "_" : "", overload).c_str(),
-               torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Foreach>(expression, in_place, role)));
+        m.impl(
+            concat("_foreach_", name, in_place ? "_" : "", overload).c_str(),
+            torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Foreach>(expression, in_place, role)));
       }
     }
   };
-  for (const char* name : {"abs", "neg", "reciprocal", "sqrt", "rsqrt", "exp", "log", "sigmoid", "tanh"}) add(name, name, {""}, Number::first_scalar);
+  for (const char* name : {"abs", "neg", "reciprocal", "sqrt", "rsqrt", "exp", "log", "sigmoid", "tanh"})
+    add(name, name, {""}, Number::first_scalar);
   add("sign", "sgn", {""}, Number::first_scalar);
-  for (const char* name : {"add", "sub", "mul", "div", "pow", "lerp", "maximum", "minimum"}) add(name, name, {".Scalar", ".ScalarList"}, Number::last_input);
-  for (const char* name : {"add", "sub", "mul", "div", "pow", "lerp", "maximum", "minimum"}) add(name, name, {".List"}, Number::first_scalar);
+  for (const char* name : {"add", "sub", "mul", "div", "pow", "lerp", "maximum", "minimum"})
+    add(name, name, {".Scalar", ".ScalarList"}, Number::last_input);
+  for (const char* name : {"add", "sub", "mul", "div", "pow", "lerp", "maximum", "minimum"})
+    add(name, name, {".List"}, Number::first_scalar);
   for (const char* name : {"add", "mul", "div"}) add(name, name, {".Tensor"}, Number::first_scalar);
-  for (const char* name : {"addcmul", "addcdiv"}) add(name, name, {".Scalar", ".ScalarList"}, Number::first_scalar);
+  for (const char* name : {"addcmul", "addcdiv"})
+    add(name, name, {".Scalar", ".ScalarList"}, Number::first_scalar);
   add("clamp_min", "maximum", {".Scalar", ".ScalarList", ".List"}, Number::last_input);
   add("clamp_max", "minimum", {".Scalar", ".ScalarList", ".List"}, Number::last_input);
 }

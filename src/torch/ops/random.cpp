@@ -11,7 +11,8 @@ namespace {
 
 using Generator = std::optional<at::Generator>;
 
-void draw(const char* name, const Tensor& out, Dtype compute, std::initializer_list<Scalar> scalars, const Generator& generator) {
+void draw(const char* name, const Tensor& out, Dtype compute, std::initializer_list<Scalar> scalars,
+          const Generator& generator) {
   at::assert_no_internal_overlap(out);
   ops::Pointwise call(ops::expression(name), compute);
   for (const Scalar& number : scalars) call.scalar(number);
@@ -34,9 +35,10 @@ STUB(uniform_stub, [](at::TensorIteratorBase& iterator, double from, double to, 
 STUB(normal_stub, [](const at::TensorBase& out, double mean, double deviation, Generator generator) {
   draw("normal", Tensor(out), dtype_of(out.scalar_type()), {mean, deviation}, generator);
 });
-STUB(log_normal_stub, [](at::TensorIteratorBase& iterator, double mean, double deviation, Generator generator) {
-  draw("log_normal", iterator.output(), dtype_of(iterator.dtype()), {mean, deviation}, generator);
-});
+STUB(log_normal_stub,
+     [](at::TensorIteratorBase& iterator, double mean, double deviation, Generator generator) {
+       draw("log_normal", iterator.output(), dtype_of(iterator.dtype()), {mean, deviation}, generator);
+     });
 STUB(exponential_stub, [](at::TensorIteratorBase& iterator, double rate, Generator generator) {
   draw("exponential", iterator.output(), dtype_of(iterator.dtype()), {rate}, generator);
 });
@@ -49,15 +51,20 @@ STUB(geometric_stub, [](at::TensorIteratorBase& iterator, double probability, Ge
 STUB(bernoulli_scalar_stub, [](const at::TensorBase& out, double probability, Generator generator) {
   draw("bernoulli_constant", Tensor(out), Dtype::f32, {probability}, generator);
 });
-STUB(bernoulli_tensor_stub, [](const at::TensorBase& base, const at::TensorBase& chances, Generator generator) {
-  const Tensor out(base), probabilities = Tensor(chances).to(out.device());
-  ops::Pointwise call(REKINDLE_EXPRESSION("bernoulli"), dtype_of(probabilities));
-  call.output(view_of(out)).input(view_of(probabilities)).random(next_random_state(generator, out.device())).run(stream_of(out));
-});
+STUB(bernoulli_tensor_stub,
+     [](const at::TensorBase& base, const at::TensorBase& chances, Generator generator) {
+       const Tensor out(base), probabilities = Tensor(chances).to(out.device());
+       ops::Pointwise call(REKINDLE_EXPRESSION("bernoulli"), dtype_of(probabilities));
+       call.output(view_of(out))
+           .input(view_of(probabilities))
+           .random(next_random_state(generator, out.device()))
+           .run(stream_of(out));
+     });
 
-STUB(random_from_to_stub, [](at::TensorIteratorBase& iterator, uint64_t range, int64_t base, Generator generator) {
-  draw_integers(iterator.output(), range, base, generator);
-});
+STUB(random_from_to_stub,
+     [](at::TensorIteratorBase& iterator, uint64_t range, int64_t base, Generator generator) {
+       draw_integers(iterator.output(), range, base, generator);
+     });
 STUB(random_full_64_bits_range_stub, [](at::TensorIteratorBase& iterator, Generator generator) {
   draw_integers(iterator.output(), 0, 0, generator);
 });
@@ -65,7 +72,8 @@ STUB(random_full_64_bits_range_stub, [](at::TensorIteratorBase& iterator, Genera
 STUB(random_stub, [](at::TensorIteratorBase& iterator, Generator generator) {
   uint64_t range = 0;
   AT_DISPATCH_ALL_TYPES_AND3(at::kBool, at::kHalf, at::kBFloat16, iterator.dtype(), "random_", [&] {
-    range = (uint64_t{1} << std::numeric_limits<scalar_t>::digits) + (std::numeric_limits<scalar_t>::is_integer ? 0 : 1);
+    range = (uint64_t{1} << std::numeric_limits<scalar_t>::digits) +
+            (std::numeric_limits<scalar_t>::is_integer ? 0 : 1);
   });
   draw_integers(iterator.output(), range, 0, generator);
 });
@@ -76,7 +84,11 @@ OPERATOR(native_dropout) {
   if (!train.value_or(true)) return {input.clone(), mask.fill_(true)};
   Tensor output = at::empty_like(input);
   ops::Pointwise call(REKINDLE_EXPRESSION("dropout"), dtype_of(input));
-  call.output(view_of(output)).output(view_of(mask)).input(view_of(input)).scalar(1 - p).scalar(p == 1 ? 0.0 : 1 / (1 - p));
+  call.output(view_of(output))
+      .output(view_of(mask))
+      .input(view_of(input))
+      .scalar(1 - p)
+      .scalar(p == 1 ? 0.0 : 1 / (1 - p));
   call.random(next_random_state(std::nullopt, input.device())).run(stream_of(input));
   return {output, mask};
 }
@@ -84,7 +96,11 @@ OPERATOR(native_dropout) {
 OPERATOR(native_dropout_backward) {
   Tensor input_gradient = at::empty_like(grad_output);
   ops::Pointwise call(REKINDLE_EXPRESSION("dropout_backward"), dtype_of(grad_output));
-  call.output(view_of(input_gradient)).input(view_of(grad_output)).input(view_of(mask)).scalar(scale).run(stream_of(grad_output));
+  call.output(view_of(input_gradient))
+      .input(view_of(grad_output))
+      .input(view_of(mask))
+      .scalar(scale)
+      .run(stream_of(grad_output));
   return input_gradient;
 }
 

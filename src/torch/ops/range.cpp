@@ -15,8 +15,14 @@ OPERATOR(arange_start_out) {
   const Tensor result = out.is_contiguous() ? out : new_tensor(out.sizes(), out.options());
   // Like the CPU, compute in double where the device can: a float cannot count past 2^24.
   Stream& stream = stream_of(out);
-  const Dtype wide = !out.is_floating_point() ? Dtype::i64 : stream.device().capabilities().fp64 ? Dtype::f64 : Dtype::f32;
-  ops::Pointwise(REKINDLE_EXPRESSION("arange"), wide).output(view_of(result)).scalar(scalar_of(start)).scalar(scalar_of(step)).run(stream);
+  const Dtype wide = !out.is_floating_point()              ? Dtype::i64
+                     : stream.device().capabilities().fp64 ? Dtype::f64
+                                                           : Dtype::f32;
+  ops::Pointwise(REKINDLE_EXPRESSION("arange"), wide)
+      .output(view_of(result))
+      .scalar(scalar_of(start))
+      .scalar(scalar_of(step))
+      .run(stream);
   return out.copy_(result);
 }
 

@@ -12,10 +12,13 @@ using Dimensions = at::OptionalIntArrayRef;
 // An absent or empty list means all dimensions.
 ops::DimSet dim_set(const Tensor& self, Dimensions dims) {
   if (!dims || dims->empty()) return (ops::DimSet{1} << self.dim()) - 1;
-  return self.dim() == 0 ? (at::dim_list_to_bitset(dims, 0), 0) : static_cast<ops::DimSet>(at::dim_list_to_bitset(dims, self.dim()).to_ulong());
+  return self.dim() == 0 ? (at::dim_list_to_bitset(dims, 0), 0)
+                         : static_cast<ops::DimSet>(at::dim_list_to_bitset(dims, self.dim()).to_ulong());
 }
 
-int64_t reduced_count(const Tensor& self, ops::DimSet dims) { return product(ops::reduced_shape(dims_of(self.sizes()), ~dims)); }
+int64_t reduced_count(const Tensor& self, ops::DimSet dims) {
+  return product(ops::reduced_shape(dims_of(self.sizes()), ~dims));
+}
 
 Tensor new_result(const Tensor& self, ops::DimSet dims, bool keepdim, c10::ScalarType type) {
   Dims shape = dims_of(self.sizes());
@@ -24,15 +27,19 @@ Tensor new_result(const Tensor& self, ops::DimSet dims, bool keepdim, c10::Scala
 }
 
 // The outputs may have kept the reduced dimensions.
-void run(const char* name, const Tensor& self, ops::DimSet dims, at::TensorList outputs, c10::ScalarType compute, double parameter = 0) {
+void run(const char* name, const Tensor& self, ops::DimSet dims, at::TensorList outputs,
+         c10::ScalarType compute, double parameter = 0) {
   const Tensor input = outputs[0].is_alias_of(self) ? self.clone() : self;
   FixedVector<View, 2> views;
   for (const Tensor& output : outputs) {
     View view = view_of(output);
-    if (view.rank() == self.dim()) view = {view.address, view.dtype, ops::reduced_shape(view.sizes, dims), ops::reduced_shape(view.strides, dims)};
+    if (view.rank() == self.dim())
+      view = {view.address, view.dtype, ops::reduced_shape(view.sizes, dims),
+              ops::reduced_shape(view.strides, dims)};
     views.push_back(view);
   }
-  ops::reduce(stream_of(self), ops::reduction(name), view_of(input), dims, views, dtype_of(compute), parameter);
+  ops::reduce(stream_of(self), ops::reduction(name), view_of(input), dims, views, dtype_of(compute),
+              parameter);
 }
 
 STRUCTURED(sum_dim_IntList) { run("sum", self, dim_set(self, dim), out, out.scalar_type()); }
@@ -47,7 +54,9 @@ STRUCTURED(mean_dim) {
   run("mean", self, dims, out, out.scalar_type(), static_cast<double>(reduced_count(self, dims)));
 }
 
-ops::DimSet one_or_all(const Tensor& self, std::optional<int64_t> dim) { return dim ? dim_set(self, *dim) : dim_set(self, std::nullopt); }
+ops::DimSet one_or_all(const Tensor& self, std::optional<int64_t> dim) {
+  return dim ? dim_set(self, *dim) : dim_set(self, std::nullopt);
+}
 
 STRUCTURED(argmax) { run("argmax", self, one_or_all(self, dim), out, self.scalar_type()); }
 STRUCTURED(argmin) { run("argmin", self, one_or_all(self, dim), out, self.scalar_type()); }
@@ -58,7 +67,9 @@ STRUCTURED(aminmax) {
 }
 
 // For these two alone, an empty list means no dimension.
-ops::DimSet listed(const Tensor& self, Dimensions dims) { return dims && dims->empty() ? 0 : dim_set(self, dims); }
+ops::DimSet listed(const Tensor& self, Dimensions dims) {
+  return dims && dims->empty() ? 0 : dim_set(self, dims);
+}
 
 STRUCTURED(all) { run("all", self, dim_set(self, std::nullopt), out, self.scalar_type()); }
 STRUCTURED(any) { run("any", self, dim_set(self, std::nullopt), out, self.scalar_type()); }
@@ -74,7 +85,9 @@ Tensor reduce_all(const char* name, const Tensor& self, c10::ScalarType type) {
 }
 
 Tensor extreme(const char* name, const Tensor& self) {
-  TORCH_CHECK(self.numel() > 0, name, "(): Expected reduction dim to be specified for input.numel() == 0. Specify the reduction dim with the 'dim' argument.");
+  TORCH_CHECK(self.numel() > 0, name,
+              "(): Expected reduction dim to be specified for input.numel() == 0. Specify the reduction dim "
+              "with the 'dim' argument.");
   return reduce_all(name, self, self.scalar_type());
 }
 
@@ -93,26 +106,39 @@ OPERATOR(nansum) {
 }
 
 OPERATOR(equal) {
-  TORCH_CHECK(self.device() == other.device(), "Expected all tensors to be on the same device, but got ", self.device(), " and ", other.device());
+  TORCH_CHECK(self.device() == other.device(), "Expected all tensors to be on the same device, but got ",
+              self.device(), " and ", other.device());
   return self.sizes() == other.sizes() && (self.numel() == 0 || self.eq(other).all().item<bool>());
 }
 
-void run_norm(const Tensor& self, double order, Dimensions dim, std::optional<c10::ScalarType> dtype, const Tensor& out) {
-  const char* name = order == 0 ? "norm_0" : order == 1 ? "norm_1" : order == 2 ? "norm_2" : !std::isinf(order) ? "norm_p" : order > 0 ? "norm_max" : "norm_min";
+void run_norm(const Tensor& self, double order, Dimensions dim, std::optional<c10::ScalarType> dtype,
+              const Tensor& out) {
+  const char* name = order == 0           ? "norm_0"
+                     : order == 1         ? "norm_1"
+                     : order == 2         ? "norm_2"
+                     : !std::isinf(order) ? "norm_p"
+                     : order > 0          ? "norm_max"
+                                          : "norm_min";
   // With a complex input, a real dtype names the result's type.
   const bool names_result = self.is_complex() && dtype && !c10::isComplexType(*dtype);
-  run(name, self, dim_set(self, dim), out, names_result ? c10::toComplexType(*dtype) : dtype.value_or(self.scalar_type()), order);
+  run(name, self, dim_set(self, dim), out,
+      names_result ? c10::toComplexType(*dtype) : dtype.value_or(self.scalar_type()), order);
 }
 
 STRUCTURED(linalg_vector_norm) { run_norm(self, ord.toDouble(), dim, dtype, out); }
 STRUCTURED(norm_ScalarOpt_dim) { run_norm(self, p ? p.get().toDouble() : 2, dim, std::nullopt, out); }
 STRUCTURED(norm_ScalarOpt_dim_dtype) { run_norm(self, p ? p.get().toDouble() : 2, dim, dtype, out); }
 
-std::tuple<Tensor, Tensor> moments(const char* name, const Tensor& self, Dimensions dim, const std::optional<at::Scalar>& correction, bool keepdim) {
-  TORCH_CHECK(self.is_floating_point() || self.is_complex(), "std and var only support floating point and complex dtypes");
+std::tuple<Tensor, Tensor> moments(const char* name, const Tensor& self, Dimensions dim,
+                                   const std::optional<at::Scalar>& correction, bool keepdim) {
+  TORCH_CHECK(self.is_floating_point() || self.is_complex(),
+              "std and var only support floating point and complex dtypes");
   const ops::DimSet dims = dim_set(self, dim);
   const double freedom = static_cast<double>(reduced_count(self, dims)) - correction.value_or(1).toDouble();
-  if (freedom <= 0) TORCH_WARN(name, "(): degrees of freedom is <= 0. Correction should be strictly less than the reduction factor.");
+  if (freedom <= 0)
+    TORCH_WARN(
+        name,
+        "(): degrees of freedom is <= 0. Correction should be strictly less than the reduction factor.");
   Tensor spread = new_result(self, dims, keepdim, c10::toRealValueType(self.scalar_type()));
   Tensor mean = new_result(self, dims, keepdim, self.scalar_type());
   run(name, self, dims, {spread, mean}, self.scalar_type(), std::max(freedom, 0.0));

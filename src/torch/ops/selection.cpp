@@ -10,10 +10,14 @@ namespace rekindle::adapter {
 namespace {
 
 // Raises if the number does not fit the dtype, as the CPU does.
-Scalar checked(const at::Scalar& number, c10::ScalarType type) { return scalar_of(at::scalar_tensor(number, type).item()); }
+Scalar checked(const at::Scalar& number, c10::ScalarType type) {
+  return scalar_of(at::scalar_tensor(number, type).item());
+}
 
 void clamp_to(at::TensorIteratorBase& iterator, at::OptionalScalarRef low, at::OptionalScalarRef high) {
-  const ops::Expression& expression = !high ? REKINDLE_EXPRESSION("maximum") : !low ? REKINDLE_EXPRESSION("minimum") : REKINDLE_EXPRESSION("clamp");
+  const ops::Expression& expression = !high  ? REKINDLE_EXPRESSION("maximum")
+                                      : !low ? REKINDLE_EXPRESSION("minimum")
+                                             : REKINDLE_EXPRESSION("clamp");
   ops::Pointwise call = pointwise_call(iterator, expression);
   const c10::ScalarType type = iterator.common_dtype();
   for (const at::OptionalScalarRef& bound : {low, high}) {
@@ -25,17 +29,21 @@ void clamp_to(at::TensorIteratorBase& iterator, at::OptionalScalarRef low, at::O
 STRUCTURED(clamp) { clamp_to(*this, min, max); }
 STRUCTURED(clamp_min) { clamp_to(*this, at::OptionalScalarRef(min), {}); }
 STRUCTURED(clamp_max) { clamp_to(*this, {}, at::OptionalScalarRef(max)); }
-STRUCTURED(clamp_Tensor) { run_pointwise(*this, ops::expression(!max ? "maximum" : !min ? "minimum" : "clamp")); }
+STRUCTURED(clamp_Tensor) {
+  run_pointwise(*this, ops::expression(!max ? "maximum" : !min ? "minimum" : "clamp"));
+}
 POINTWISE(clamp_min_Tensor, maximum);
 POINTWISE(clamp_max_Tensor, minimum);
 
 UPSTREAM("where.self(_out)?");
 STUB(where_kernel, [](at::TensorIterator& iterator) {
-  pointwise_call(iterator, REKINDLE_EXPRESSION("where"), iterator.dtype(0)).run(stream_of(iterator.tensor(0)));
+  pointwise_call(iterator, REKINDLE_EXPRESSION("where"), iterator.dtype(0))
+      .run(stream_of(iterator.tensor(0)));
 });
 
 ops::Pointwise masking(const Tensor& self, const Tensor& mask) {
-  TORCH_CHECK(mask.scalar_type() == at::kBool, "masked_fill_ only supports boolean masks, but got mask with dtype ", mask.dtype());
+  TORCH_CHECK(mask.scalar_type() == at::kBool,
+              "masked_fill_ only supports boolean masks, but got mask with dtype ", mask.dtype());
   at::assert_no_partial_overlap(self, mask);
   ops::Pointwise call(REKINDLE_EXPRESSION("where"), dtype_of(self));
   call.output(view_of(self));
@@ -48,7 +56,9 @@ OPERATOR(masked_fill__Scalar) {
 }
 
 OPERATOR(masked_fill__Tensor) {
-  TORCH_CHECK(value.dim() == 0, "masked_fill_ only supports a 0-dimensional value tensor, but got tensor with ", value.dim(), " dimension(s).");
+  TORCH_CHECK(value.dim() == 0,
+              "masked_fill_ only supports a 0-dimensional value tensor, but got tensor with ", value.dim(),
+              " dimension(s).");
   if (value.device() != self.device()) return kernel_masked_fill__Scalar(self, mask, value.item());
   const Tensor filler = self.is_alias_of(value) ? value.clone() : value;
   masking(self, mask).input(view_of(filler)).input(view_of(self)).run(stream_of(self));

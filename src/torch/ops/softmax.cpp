@@ -5,16 +5,22 @@
 namespace rekindle::adapter {
 namespace {
 
-View rows_of(const Tensor& tensor) { return tensor.dim() == 0 ? view_of(tensor).unsqueezed(0) : view_of(tensor); }
+View rows_of(const Tensor& tensor) {
+  return tensor.dim() == 0 ? view_of(tensor).unsqueezed(0) : view_of(tensor);
+}
 
-int wrapped(int64_t dim, const Tensor& tensor) { return static_cast<int>(c10::maybe_wrap_dim(dim, tensor.dim())); }
+int wrapped(int64_t dim, const Tensor& tensor) {
+  return static_cast<int>(c10::maybe_wrap_dim(dim, tensor.dim()));
+}
 
 void forward(ops::Softmax form, const Tensor& out, const Tensor& self, int64_t dim) {
   ops::softmax(stream_of(self), form, rows_of(out), rows_of(self), wrapped(dim, self));
 }
 
-void backward(ops::Softmax form, const Tensor& out, const Tensor& gradient, const Tensor& output, int64_t dim) {
-  ops::softmax_backward(stream_of(gradient), form, rows_of(out), rows_of(gradient), rows_of(output), wrapped(dim, gradient));
+void backward(ops::Softmax form, const Tensor& out, const Tensor& gradient, const Tensor& output,
+              int64_t dim) {
+  ops::softmax_backward(stream_of(gradient), form, rows_of(out), rows_of(gradient), rows_of(output),
+                        wrapped(dim, gradient));
 }
 
 STRUCTURED(_softmax) { forward(ops::Softmax::plain, out, self, dim); }

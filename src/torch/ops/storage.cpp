@@ -15,7 +15,8 @@ UPSTREAM("_efficientzerotensor");
 
 c10::TensorOptions dense_options(std::optional<c10::ScalarType> dtype, std::optional<c10::Layout> layout,
                                  std::optional<c10::Device> device, std::optional<bool> pin_memory) {
-  TORCH_CHECK_NOT_IMPLEMENTED(layout.value_or(c10::kStrided) == c10::kStrided, "Rekindle has only dense tensors, not ", *layout);
+  TORCH_CHECK_NOT_IMPLEMENTED(layout.value_or(c10::kStrided) == c10::kStrided,
+                              "Rekindle has only dense tensors, not ", *layout);
   return c10::TensorOptions().dtype(dtype).device(device.value_or(gpu_type)).pinned_memory(pin_memory);
 }
 
@@ -23,9 +24,11 @@ c10::TensorOptions dense_options(std::optional<c10::ScalarType> dtype, std::opti
 void reshape_storage(const Tensor& self, c10::IntArrayRef sizes, c10::IntArrayRef strides) {
   c10::TensorImpl& tensor = *self.unsafeGetTensorImpl();
   const size_t offset = self.storage_offset();
-  const size_t needed = strides.empty() ? at::detail::computeStorageNbytesContiguous(sizes, self.itemsize(), offset)
-                                        : at::detail::computeStorageNbytes(sizes, strides, self.itemsize(), offset);
-  if (c10::multiply_integers(sizes) > 0 && needed > self.storage().nbytes()) resize_storage(*self.storage().unsafeGetStorageImpl(), needed);
+  const size_t needed = strides.empty()
+                            ? at::detail::computeStorageNbytesContiguous(sizes, self.itemsize(), offset)
+                            : at::detail::computeStorageNbytes(sizes, strides, self.itemsize(), offset);
+  if (c10::multiply_integers(sizes) > 0 && needed > self.storage().nbytes())
+    resize_storage(*self.storage().unsafeGetStorageImpl(), needed);
   strides.empty() ? tensor.set_sizes_contiguous(sizes) : tensor.set_sizes_and_strides(sizes, strides);
 }
 
@@ -34,7 +37,8 @@ OPERATOR(empty_memory_format) {
 }
 
 OPERATOR(empty_strided) {
-  TORCH_CHECK(size.size() == stride.size(), "dimensionality of sizes (", size.size(), ") must match dimensionality of strides (", stride.size(), ")");
+  TORCH_CHECK(size.size() == stride.size(), "dimensionality of sizes (", size.size(),
+              ") must match dimensionality of strides (", stride.size(), ")");
   return new_tensor(size, dense_options(dtype, layout, device, pin_memory), stride);
 }
 
@@ -55,7 +59,9 @@ OPERATOR(set__source_Storage_storage_offset) {
 
 OPERATOR(set_) { return self.set_(new_tensor({0}, self.options()).storage(), 0, {0}, {}); }
 
-OPERATOR(record_stream) { c10::impl::getDeviceGuardImpl(gpu_type)->recordDataPtrOnStream(self.storage().data_ptr(), s); }
+OPERATOR(record_stream) {
+  c10::impl::getDeviceGuardImpl(gpu_type)->recordDataPtrOnStream(self.storage().data_ptr(), s);
+}
 
 }  // namespace
 }  // namespace rekindle::adapter

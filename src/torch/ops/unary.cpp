@@ -41,34 +41,41 @@ POINTWISE(bitwise_not);
 POINTWISE(sign, sgn);
 
 // Torch builds no iterator for these where the answer is known.
-STRUCTURED(signbit) { self.scalar_type() == at::kBool ? void(out.zero_()) : run_pointwise(*this, REKINDLE_EXPRESSION("signbit")); }
+STRUCTURED(signbit) {
+  self.scalar_type() == at::kBool ? void(out.zero_()) : run_pointwise(*this, REKINDLE_EXPRESSION("signbit"));
+}
 POINTWISE(isposinf);
 POINTWISE(isneginf);
 
 STRUCTURED(round_decimals) {
-  run_pointwise(*this, REKINDLE_EXPRESSION("round_decimals"), {std::pow(10.0, std::abs(decimals)), decimals < 0});
+  run_pointwise(*this, REKINDLE_EXPRESSION("round_decimals"),
+                {std::pow(10.0, std::abs(decimals)), decimals < 0});
 }
 
-UPSTREAM("isnan|logical_not.out");
+UPSTREAM("isnan|logical_not.out|mvlgamma.out");
 POINTWISE_STUB(logical_not_stub, "logical_not");
 
 // Their results are real, which the kernel writes without torch's complex temporary.
-Tensor& run_to_real(const ops::Expression& expression, const Tensor& self, Tensor& out, c10::ScalarType compute) {
-  TORCH_CHECK(c10::canCast(c10::toRealValueType(compute), out.scalar_type()), "result type ", c10::toRealValueType(compute),
-              " can't be cast to the desired output type ", out.scalar_type());
-  const auto iterator = at::TensorIteratorConfig().check_all_same_dtype(false).add_output(out).add_const_input(self).build();
+Tensor& run_to_real(const ops::Expression& expression, const Tensor& self, Tensor& out,
+                    c10::ScalarType compute) {
+  TORCH_CHECK(c10::canCast(c10::toRealValueType(compute), out.scalar_type()), "result type ",
+              c10::toRealValueType(compute), " can't be cast to the desired output type ", out.scalar_type());
+  const auto iterator =
+      at::TensorIteratorConfig().check_all_same_dtype(false).add_output(out).add_const_input(self).build();
   pointwise_call(iterator, expression, compute).run(stream_of(out));
   return out;
 }
 
 OPERATOR(abs_out) {
   TORCH_CHECK_NOT_IMPLEMENTED(self.scalar_type() != at::kBool, "\"abs\" not implemented for 'bool'");
-  TORCH_CHECK(self.is_complex() || self.dtype() == out.dtype(), "Found dtype ", out.scalar_type(), " but expected ", self.scalar_type());
+  TORCH_CHECK(self.is_complex() || self.dtype() == out.dtype(), "Found dtype ", out.scalar_type(),
+              " but expected ", self.scalar_type());
   return run_to_real(REKINDLE_EXPRESSION("abs"), self, out, self.scalar_type());
 }
 
 c10::ScalarType inexact_type(const Tensor& tensor) {
-  return c10::isIntegralType(tensor.scalar_type(), true) ? c10::get_default_dtype_as_scalartype() : tensor.scalar_type();
+  return c10::isIntegralType(tensor.scalar_type(), true) ? c10::get_default_dtype_as_scalartype()
+                                                         : tensor.scalar_type();
 }
 
 OPERATOR(angle_out) { return run_to_real(REKINDLE_EXPRESSION("angle"), self, out, inexact_type(self)); }
