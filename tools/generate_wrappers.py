@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -118,9 +119,8 @@ class Glue:
             body = f' {{ run_pointwise(*this, REKINDLE_EXPRESSION("{expression}"), {{{numbers}}}); }}'
         self.headers.add(f"{group.root_name}_meta")
         self.code.append(f"#define REKINDLE_STRUCTURED_{name} void structured_{name}::impl({parameters})")
-        self.code.append(
-            f"struct structured_{name} : at::meta::structured_{meta.name(group)} {{\n  void impl({parameters}){body}\n}};"
-        )
+        self.code.append(f"struct structured_{name} : at::meta::structured_{meta.name(group)} {{")
+        self.code.append(f"  void impl({parameters}){body}\n}};")
         self.structured_wrappers(group, f"structured_{name}")
 
     def own_operator(self, name: str) -> None:
@@ -180,10 +180,12 @@ def main() -> None:
     arguments = parser.parse_args()
     schemas = Schemas()
     found = {source: DECLARATION.findall(source.read_text(encoding="utf-8")) for source in arguments.sources}
-    declared = {name for declarations in found.values() for _, name, _ in declarations}
+    names = Counter(name for declarations in found.values() for _, name, _ in declarations)
+    if repeated := [name for name, count in names.items() if count > 1]:
+        raise SystemExit(f"These operators are declared twice: {repeated}")
     arguments.destination.mkdir(parents=True, exist_ok=True)
     for source, declarations in found.items():
-        glue = Glue(schemas, declared)
+        glue = Glue(schemas, set(names))
         for declaration in declarations:
             glue.add(*declaration)
         target = arguments.destination / f"{source.stem}.generated.h"

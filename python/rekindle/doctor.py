@@ -62,18 +62,22 @@ def _device_lines(device: dict[str, Any]) -> Iterator[str]:
 
     yield f"  {device['name']}{' (a CPU)' if device['is_cpu'] else ''}"
     yield f"    compiler   {device['toolchain']}"
-    yield f"    memory     {gibibytes('free_memory')} free of {gibibytes('total_memory')}, largest buffer {gibibytes('max_buffer_bytes')}"
+    yield f"    memory     {gibibytes('free_memory')} free of {gibibytes('total_memory')}"
     yield f"    has        {', '.join(name for name in _FEATURES if device[name]) or 'nothing optional'}"
     yield f"    lacks      {', '.join(name for name in _FEATURES if not device[name]) or 'nothing'}"
     yield (
-        f"    limits     {device['multi_processor_count']} compute units, work groups of {device['max_group_size']}, "
-        f"{device['local_memory'] // 1024} KiB of local memory, subgroup width {device['subgroup_width'] or 'unknown'}"
+        f"    threads    {device['multi_processor_count']} compute units, work groups of "
+        f"{device['max_group_size']}, subgroup width {device['subgroup_width'] or 'unknown'}"
+    )
+    yield (
+        f"    limits     buffers of {gibibytes('max_buffer_bytes')}, "
+        f"{device['local_memory'] // 1024} KiB of local memory"
     )
     yield f"    self-test  {device['self_test']}"
 
 
 def _lines(report: dict[str, Any]) -> Iterator[str]:
-    yield f"Rekindle {report['rekindle']}, torch {report['torch']}, Python {report['python']}, {report['platform']}"
+    yield "Rekindle {rekindle}, torch {torch}, Python {python}, {platform}".format_map(report)
     yield from (f"{name}={value}" for name, value in report["variables"].items())
     for driver in report["drivers"]:
         yield f"\n{driver['name']}: {', '.join(dict.fromkeys(driver['libraries'])) or 'not found'}"

@@ -83,7 +83,8 @@ def on_both(run, moved, sample):
 
 
 def compare(op, actual, expected, options):
-    if has_arbitrary_values(op) or options.get("dropout_p"):
+    draws_windows = "fractional_max_pool" in op.name and options.get("_random_samples") is None
+    if has_arbitrary_values(op) or options.get("dropout_p") or draws_windows:
         assert [(t.shape, t.dtype) for t in tensors_in(actual)] == [
             (t.shape, t.dtype) for t in tensors_in(expected)
         ]
@@ -141,8 +142,8 @@ def check_entry(op, dtype):
     samples = op.sample_inputs("cpu", dtype, requires_grad=differentiable, set_seed=False)
     compared = 0
     for number, given in enumerate(samples):
-        if op.name.endswith("multi_head_attention_forward") and given.args[9] > 0:
-            continue  # dropout, passed by position
+        if op.name.endswith("multi_head_attention_forward"):
+            given.kwargs["training"] = False  # every sample has dropout
         compared += check_sample(op, given, number < FORM_SAMPLES)
         if "as_strided" not in op.name:  # whose result depends on the layout
             check_sample(op, given.noncontiguous(), False)

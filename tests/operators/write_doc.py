@@ -11,11 +11,11 @@ from expectations import expected_failure
 INTRODUCTION = """\
 # Operators
 
-PyTorch's own operator samples (OpInfo) run on the device against the CPU: as given and non-contiguous, forward
-and backward, and the first three of each entry also in the `out=` and in-place forms. Of random and
-uninitialised results, only shapes and dtypes are compared. `make test` runs every entry in float32 and a seeded
-slice of the other dtypes, `make test-full` runs everything, and `make operators-doc` writes this page from the
-last run.
+PyTorch's own operator samples (OpInfo) run on the device against the CPU: as given and non-contiguous,
+forward and backward, and the first three of each entry also in the `out=` and in-place forms. Of random and
+uninitialised results, only shapes and dtypes are compared. `make test` runs every entry in float32 and a
+seeded slice of the other dtypes, `make test-full` runs everything, and `make operators-doc` writes this
+page from the last run.
 """
 
 

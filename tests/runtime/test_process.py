@@ -49,8 +49,9 @@ def test_an_unknown_value_lists_the_valid_ones():
     run_script(
         """
         import os, pytest
-        valid = {"DRIVER": "cuda, opencl, metal", "FALLBACK": "warn, error", "VENDOR": "0, 1", "TUNE": "0, 1", "CUDA_ARCH": "35, 37",
-                 "PROFILE": "kepler, apple-opencl, metal2", "MEMORY_LIMIT": "MiB, GiB", "EXACT_BUFFERS": "0, 1"}
+        valid = {"DRIVER": "cuda, opencl, metal", "FALLBACK": "warn, error", "VENDOR": "0, 1",
+                 "TUNE": "0, 1", "CUDA_ARCH": "35, 37", "PROFILE": "kepler, apple-opencl, metal2",
+                 "MEMORY_LIMIT": "MiB, GiB", "EXACT_BUFFERS": "0, 1"}
         for name, values in valid.items():
             os.environ["REKINDLE_" + name] = "12 parsecs"
             for use in (torch.gpu.is_available, lambda: torch.ones(1, device="gpu")):
@@ -76,7 +77,9 @@ def test_a_forked_child_gets_a_clear_error_and_loader_workers_go_on():
         process.start()
         process.join()
         assert process.exitcode == 0
-        loader = torch.utils.data.DataLoader(torch.arange(8.0), 2, num_workers=2, pin_memory=True, multiprocessing_context="fork")
+        loader = torch.utils.data.DataLoader(
+            torch.arange(8.0), 2, num_workers=2, pin_memory=True, multiprocessing_context="fork"
+        )
         assert sum(batch.gpu().sum().item() for batch in loader) == 28
         """
     )
@@ -104,7 +107,8 @@ def test_a_missing_operator_runs_on_the_cpu_warns_once_and_is_counted():
 def test_the_fallback_fills_and_resizes_out_arguments():
     script = """
         out = torch.empty(0, device="gpu")
-        assert torch.linalg.inv(torch.eye(2).gpu() * 4, out=out).tolist() == out.tolist() == [[0.25, 0], [0, 0.25]]
+        torch.linalg.inv(torch.eye(2).gpu() * 4, out=out)
+        assert out.tolist() == [[0.25, 0], [0, 0.25]]
         assert rekindle.counters()["fallbacks"] == 1
         """
     run_script(script, REKINDLE_FALLBACK="warn")

@@ -15,7 +15,8 @@ def test_a_training_step_matches_the_cpu_within_an_old_devices_limits(profile, g
         import mnist, support
 
         device = torch.gpu.get_device_properties()
-        assert device.max_group_size <= {group} and device.local_memory <= {local} * 1024 and device.fp64 == {fp64}
+        assert device.max_group_size <= {group} and device.local_memory <= {local} * 1024
+        assert device.fp64 == {fp64}
         if not device.fp64:
             with pytest.raises(NotImplementedError, match="float64"):
                 torch.ones(1, dtype=torch.float64).gpu()
@@ -25,8 +26,10 @@ def test_a_training_step_matches_the_cpu_within_an_old_devices_limits(profile, g
             return mnist.train_step(model, optimizer, images, labels), list(model.parameters())
 
         torch.manual_seed(0)
-        model, images, labels = mnist.network().eval(), torch.randint(256, (8, 28, 28), dtype=torch.uint8), torch.arange(8)
-        support.assert_same(step(copy.deepcopy(model).gpu(), images.gpu(), labels.gpu()), step(model, images, labels))
+        model = mnist.network().eval()
+        images, labels = torch.randint(256, (8, 28, 28), dtype=torch.uint8), torch.arange(8)
+        on_device = step(copy.deepcopy(model).gpu(), images.gpu(), labels.gpu())
+        support.assert_same(on_device, step(model, images, labels))
         assert 0 < step(model.train().gpu(), images.gpu(), labels.gpu())[0] < 10  # with dropout
         """,
         REKINDLE_PROFILE=profile,
