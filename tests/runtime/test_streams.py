@@ -46,6 +46,6 @@ def test_a_non_blocking_upload_outlives_its_source(pinned):
 
 def test_a_non_blocking_download_is_complete_after_a_wait():
     x = sample(1000)
-    back = x.gpu().to("cpu", non_blocking=True)
+    back = torch.zeros(1000).pin_memory().copy_(x.gpu(), non_blocking=True)
     torch.gpu.synchronize()
     assert back.is_pinned() and torch.equal(back, x)

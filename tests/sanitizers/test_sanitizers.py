@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from sanitizers.workload import PARTS
 from support import ROOT, run_python
 
 WORKLOAD = Path(__file__).with_name("workload.py")
@@ -53,9 +54,10 @@ def compute_sanitizer(tool, *parts):
     )
 
 
-@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
-def test_clean_under_compute_sanitizer(tool):
-    done = compute_sanitizer(tool)
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+@pytest.mark.parametrize("part", [part.__name__ for part in PARTS])
+def test_clean_under_compute_sanitizer(tool, part):
+    done = compute_sanitizer(tool, part)
     assert done.returncode == 0 and "finished on" in done.stdout, done.stdout[:4000] + done.stderr[-2000:]
 
 

@@ -73,8 +73,7 @@ class OpenClDevice final : public Device {
   }
 
   std::unique_ptr<Queue> create_queue() override {
-    cl_context owner = context();
-    auto queue = make_queue(new_queue(0), owner, clock_.get());
+    auto queue = make_queue(context(), device_);
     const bool has_spare_core = !info_.is_cpu && std::thread::hardware_concurrency() >= 4;
     return has_spare_core ? defer_launches(std::move(queue)) : std::move(queue);
   }
@@ -96,15 +95,9 @@ class OpenClDevice final : public Device {
   cl_context context() {
     std::call_once(created_, [this] {
       context_.reset(REKINDLE_OPENCL_CREATE(clCreateContext, nullptr, 1, &device_, nullptr, nullptr));
-      service_ = new_queue(0);
-      clock_ = new_queue(CL_QUEUE_PROFILING_ENABLE);
+      service_.reset(REKINDLE_OPENCL_CREATE(clCreateCommandQueue, context_.get(), device_, 0));
     });
     return context_.get();
-  }
-
-  Owned<cl_command_queue> new_queue(cl_command_queue_properties properties) {
-    return Owned<cl_command_queue>(
-        REKINDLE_OPENCL_CREATE(clCreateCommandQueue, context_.get(), device_, properties));
   }
 
   std::string options(const KernelSource& source) const {
@@ -142,7 +135,7 @@ class OpenClDevice final : public Device {
   Features features_;
   std::once_flag created_;
   Owned<cl_context> context_;
-  Owned<cl_command_queue> service_, clock_;
+  Owned<cl_command_queue> service_;
   std::atomic<uint64_t> buffers_made_{0};
 };
 

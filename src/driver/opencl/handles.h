@@ -41,7 +41,6 @@ struct OpenClKernel final : Kernel {
   std::array<Bound, max_launch_buffers> bound;
 };
 
-// `clock` is a queue with profiling on. It stamps timed events, so that launches do not pay for profiling.
-std::unique_ptr<Queue> make_queue(Owned<cl_command_queue> queue, cl_context context, cl_command_queue clock);
+std::unique_ptr<Queue> make_queue(cl_context context, cl_device_id device);
 
 }  // namespace rekindle::driver::opencl

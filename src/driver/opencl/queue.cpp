@@ -1,3 +1,5 @@
+#include <atomic>
+
 #include "driver/opencl/handles.h"
 
 namespace rekindle::driver::opencl {
@@ -5,8 +7,10 @@ namespace {
 
 cl_mem memory(Location at) { return static_cast<OpenClBuffer*>(at.buffer)->memory.get(); }
 
+// Without a marker, it stands for work that was already finished.
 struct OpenClEvent final : Event {
   bool done() override {
+    if (!marker) return true;
     cl_int state = CL_COMPLETE;
     REKINDLE_OPENCL_CALL(clGetEventInfo, marker.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state,
                          &state, nullptr);
@@ -14,8 +18,7 @@ struct OpenClEvent final : Event {
     return state == CL_COMPLETE;
   }
   void wait() override {
-    cl_event handle = marker.get();
-    REKINDLE_OPENCL_CALL(clWaitForEvents, 1, &handle);
+    if (cl_event handle = marker.get()) REKINDLE_OPENCL_CALL(clWaitForEvents, 1, &handle);
   }
   double milliseconds_since(Event& start) override {
     return static_cast<double>(nanoseconds() - static_cast<OpenClEvent&>(start).nanoseconds()) * 1e-6;
@@ -33,31 +36,49 @@ struct OpenClEvent final : Event {
   cl_context context = nullptr;
 };
 
-Owned<cl_event> mark(cl_command_queue queue, cl_event after) {
-  cl_event event = nullptr;
-  REKINDLE_OPENCL_CALL(clEnqueueMarkerWithWaitList, queue, after != nullptr ? 1 : 0,
-                       after != nullptr ? &after : nullptr, &event);
-  Owned<cl_event> owned(event);
-  REKINDLE_OPENCL_CALL(clFlush, queue);  // or polling the event might never see it finish
-  return owned;
-}
+// Stamps events on a queue of its own, so that launches do not pay for profiling.
+class Clock {
+ public:
+  Clock(cl_context context, cl_device_id device)
+      : queue_(REKINDLE_OPENCL_CREATE(clCreateCommandQueue, context, device, CL_QUEUE_PROFILING_ENABLE)),
+        words_(REKINDLE_OPENCL_CREATE(clCreateBuffer, context, CL_MEM_READ_WRITE, 8, nullptr)) {}
+
+  // It copies a word, because NVIDIA's driver gives a marker no time.
+  Owned<cl_event> stamp(cl_event after) {
+    cl_event event = nullptr;
+    REKINDLE_OPENCL_CALL(clEnqueueCopyBuffer, queue_.get(), words_.get(), words_.get(), 0, 4, 4, 1, &after,
+                         &event);
+    Owned<cl_event> owned(event);
+    REKINDLE_OPENCL_CALL(clFlush, queue_.get());
+    return owned;
+  }
+
+ private:
+  Owned<cl_command_queue> queue_;
+  Owned<cl_mem> words_;
+};
 
 class OpenClQueue final : public Queue {
  public:
-  OpenClQueue(Owned<cl_command_queue> queue, cl_context context, cl_command_queue clock)
-      : queue_(std::move(queue)), context_(context), clock_(clock) {}
+  OpenClQueue(cl_context context, cl_device_id device)
+      : queue_(REKINDLE_OPENCL_CREATE(clCreateCommandQueue, context, device, 0)),
+        context_(context),
+        device_(device) {}
 
   void upload(Location to, const void* from, int64_t bytes) override {
     REKINDLE_OPENCL_CALL(clEnqueueWriteBuffer, queue_.get(), memory(to), CL_FALSE, to.offset, bytes, from, 0,
                          nullptr, nullptr);
+    ++commands_;
   }
   void download(void* to, Location from, int64_t bytes) override {
     REKINDLE_OPENCL_CALL(clEnqueueReadBuffer, queue_.get(), memory(from), CL_FALSE, from.offset, bytes, to, 0,
                          nullptr, nullptr);
+    ++commands_;
   }
   void copy(Location to, Location from, int64_t bytes) override {
     REKINDLE_OPENCL_CALL(clEnqueueCopyBuffer, queue_.get(), memory(from), memory(to), from.offset, to.offset,
                          bytes, 0, nullptr, nullptr);
+    ++commands_;
   }
 
   void launch(Kernel& kernel, Grid grid, const Arguments& arguments) override {
@@ -85,33 +106,56 @@ class OpenClQueue final : public Queue {
                          : grid.y > 1 ? 2
                                       : 1,
                          nullptr, global.data(), local.data(), 0, nullptr, nullptr);
+    ++commands_;
   }
 
+  // A new marker takes a while even on an idle queue, so with no new work the last event serves again.
   std::shared_ptr<Event> record(bool timed) override {
+    const std::lock_guard lock(recording_);
+    const uint64_t commands = commands_;
+    if (!timed && commands == commands_at_latest_) return latest_;
+    cl_event marker = nullptr;
+    REKINDLE_OPENCL_CALL(clEnqueueMarkerWithWaitList, queue_.get(), 0, nullptr, &marker);
     auto event = std::make_shared<OpenClEvent>();
+    event->marker.reset(marker);
     event->context = context_;
-    event->marker = mark(queue_.get(), nullptr);
-    if (timed) event->stamp = mark(clock_, event->marker.get());
-    return event;
+    REKINDLE_OPENCL_CALL(clFlush, queue_.get());  // or polling the event might never see it finish
+    if (timed && !clock_) clock_ = std::make_unique<Clock>(context_, device_);
+    if (timed) event->stamp = clock_->stamp(marker);
+    commands_at_latest_ = commands;
+    return latest_ = event;
   }
   void wait_for(Event& event) override {
     auto& ours = static_cast<OpenClEvent&>(event);
     if (ours.context != context_) return ours.wait();  // queues cannot wait across contexts
     cl_event handle = ours.marker.get();
     REKINDLE_OPENCL_CALL(clEnqueueBarrierWithWaitList, queue_.get(), 1, &handle, nullptr);
+    ++commands_;
   }
-  void finish() override { REKINDLE_OPENCL_CALL(clFinish, queue_.get()); }
+  void finish() override {
+    const uint64_t commands = commands_;
+    REKINDLE_OPENCL_CALL(clFinish, queue_.get());
+    const std::lock_guard lock(recording_);
+    commands_at_latest_ = commands;
+    latest_ = finished_;
+  }
 
  private:
   Owned<cl_command_queue> queue_;
   cl_context context_;
-  cl_command_queue clock_;
+  cl_device_id device_;
+  std::atomic<uint64_t> commands_{0};
+  std::mutex recording_;
+  uint64_t commands_at_latest_ = 0;
+  const std::shared_ptr<Event> finished_ = std::make_shared<OpenClEvent>();
+  std::shared_ptr<Event> latest_ = finished_;
+  std::unique_ptr<Clock> clock_;
 };
 
 }  // namespace
 
-std::unique_ptr<Queue> make_queue(Owned<cl_command_queue> queue, cl_context context, cl_command_queue clock) {
-  return std::make_unique<OpenClQueue>(std::move(queue), context, clock);
+std::unique_ptr<Queue> make_queue(cl_context context, cl_device_id device) {
+  return std::make_unique<OpenClQueue>(context, device);
 }
 
 }  // namespace rekindle::driver::opencl
