@@ -98,7 +98,7 @@ def load(folder: Path | None) -> tuple[Digits, Digits]:
             f"{folder} has the sets {list(sets)}, but needs one set, or a 'train' set and one more. "
             "A set is NAME-images-idx3-ubyte and NAME-labels-idx1-ubyte, gzipped or not."
         )
-    return sets.pop(training[0]), *sets.values()
+    return sets.pop(training[0]), sets.popitem()[1]
 
 
 def network() -> nn.Module:
