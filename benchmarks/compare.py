@@ -28,7 +28,10 @@ def serve(side: str, pipe: Connection) -> None:
     torch.backends.cudnn.allow_tf32 = False
     synchronize = torch.get_device_module(device).synchronize
     while True:
-        request = pipe.recv()
+        try:
+            request = pipe.recv()
+        except EOFError:  # the comparison is over
+            return
         if isinstance(request, str):
             torch.manual_seed(0)
             step = WORKLOADS[request](device)

@@ -28,7 +28,10 @@ constexpr std::array<Tile, 13> tiles{{
 constexpr int processor_tile = tiles.size() - 1;
 constexpr int most_candidates = 5;
 
-bool fits(const Tile& tile, const driver::Capabilities& can, Dtype compute) {
+bool fits(const Tile& tile, const Device& device, Dtype compute) {
+  // A GPU's compiler would unroll the whole tile into one thread, which takes it a minute.
+  if (tile.group_size() == 1 && !device.info().is_cpu) return false;
+  const driver::Capabilities& can = device.capabilities();
   const int64_t bytes = size_of(computed_as(compute));
   const int64_t local_bytes = int64_t{2} * tile.depth * (tile.rows + tile.columns + 8) * bytes;
   const bool fits_registers =
@@ -65,13 +68,12 @@ int64_t depth_splits(const Device& device, const Tile& tile, const ProblemSize& 
 }
 
 Candidates promising_tiles(const Device& device, Dtype compute, const ProblemSize& size) {
-  const driver::Capabilities& can = device.capabilities();
-  if (const int forced = Tuner::forced; forced >= 0 && fits(tile_at(forced), can, compute)) return {forced};
-  if (device.info().is_cpu && fits(tiles[processor_tile], can, compute)) return {processor_tile};
+  if (const int forced = Tuner::forced; forced >= 0 && fits(tile_at(forced), device, compute)) return {forced};
+  if (device.info().is_cpu && fits(tiles[processor_tile], device, compute)) return {processor_tile};
   std::array<double, tiles.size()> costs{};
   Candidates ranked;
   for (int i = 0; i < processor_tile; ++i) {
-    if (!fits(tiles[i], can, compute)) continue;
+    if (!fits(tiles[i], device, compute)) continue;
     costs[i] = estimated_cost(device, tiles[i], size);
     ranked.push_back(i);
   }
