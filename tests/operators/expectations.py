@@ -4,13 +4,16 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
+import torch
+
 
 @cache
 def patterns():
     reason, found = None, []
     for line in Path(__file__).with_name("expected_failures.txt").read_text().splitlines():
         if line.startswith(" "):
-            found += [(pattern, reason) for pattern in line.split()]
+            items = (item.partition("@") for item in line.split())
+            found += [(pattern, reason) for pattern, _, since in items if torch.__version__ >= (since or "0")]
         elif line and not line.startswith("#"):
             reason = line
     return found

@@ -82,18 +82,20 @@ def on_both(run, moved, sample):
     return run(*moved), expected
 
 
+def may_choose_among_equals(op, result, options):
+    """Which of several equal values an index names is left open."""
+    orders = op.name in ("sort", "topk", "mode", "median", "nanmedian", "kthvalue")
+    return orders and isinstance(result, tuple) and not options.get("stable")
+
+
 def compare(op, actual, expected, options):
     draws_windows = "fractional_max_pool" in op.name and options.get("_random_samples") is None
     if has_arbitrary_values(op) or options.get("dropout_p") or draws_windows:
         assert [(t.shape, t.dtype) for t in tensors_in(actual)] == [
             (t.shape, t.dtype) for t in tensors_in(expected)
         ]
-    elif (
-        op.name in ("sort", "topk", "mode", "median", "nanmedian", "kthvalue")
-        and isinstance(expected, tuple)
-        and not options.get("stable")
-    ):
-        assert_same(actual[0], expected[0])  # which of several equal values an index names is not specified
+    elif may_choose_among_equals(op, expected, options):
+        assert_same(actual[0], expected[0])
     else:
         assert_same(actual, expected)
 
@@ -131,7 +133,10 @@ def check_sample(op, given, with_forms):
         return False
     actual, expected = results
     compare(op, actual, expected, given.kwargs)
-    compare(op, gradients(actual, moved), gradients(expected, sample), given.kwargs)
+    if may_choose_among_equals(op, expected, given.kwargs) and not torch.equal(actual[1].cpu(), expected[1]):
+        assert given.input.unique().numel() < given.input.numel(), "the indices differ without a tie"
+    else:
+        compare(op, gradients(actual, moved), gradients(expected, sample), given.kwargs)
     if with_forms:
         check_forms(op, sample, moved, expected)
     return True

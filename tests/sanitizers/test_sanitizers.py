@@ -26,6 +26,9 @@ def oclgrind_report(folder, *parts):
         "OCLGRIND_DATA_RACES": 1,
         "OCLGRIND_LOG": folder / "log",
     }
+    # Once optimised, the multi-tensor kernel picks wrong slots under Oclgrind, and under no real driver.
+    variables["OCLGRIND_BUILD_OPTIONS"] = "-cl-opt-disable"
+    variables["REKINDLE_CACHE_DIR"] = folder / "cache"
     variables["REKINDLE_DUMP_DIR"] = folder / "kernels"
     done = run_python(WORKLOAD, *parts, REKINDLE_DRIVER="opencl", REKINDLE_EXACT_BUFFERS=1, **variables)
     assert "finished on Oclgrind" in done.stdout

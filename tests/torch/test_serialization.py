@@ -12,7 +12,8 @@ def saved_and_loaded(value, map_location=None, **options):
     file = io.BytesIO()
     torch.save(value, file, **options)
     file.seek(0)
-    return torch.load(file, map_location=map_location)
+    zipped = options.get("_use_new_zipfile_serialization", True)  # the old format has no weights-only load
+    return torch.load(file, map_location=map_location, weights_only=zipped)
 
 
 @pytest.mark.parametrize("zipped", [True, False])

@@ -106,6 +106,7 @@ def install() -> None:
     backends: Any = torch.backends
     backends.cudnn.m._init = lambda: False  # or version() would load cuDNN, which rejects our capability
     backends.mps.is_available = functools.lru_cache(lambda: False)  # Dynamo expects a cached function
+    # Dynamo refuses one function under both torch.mps.synchronize and torch.cuda.synchronize.
     vars(torch.mps).update(
-        is_available=lambda: False, synchronize=gpu.synchronize, empty_cache=gpu.empty_cache
+        is_available=lambda: False, synchronize=lambda: gpu.synchronize(), empty_cache=gpu.empty_cache
     )

@@ -68,7 +68,8 @@ int64_t depth_splits(const Device& device, const Tile& tile, const ProblemSize& 
 }
 
 Candidates promising_tiles(const Device& device, Dtype compute, const ProblemSize& size) {
-  if (const int forced = Tuner::forced; forced >= 0 && fits(tile_at(forced), device, compute)) return {forced};
+  if (const int forced = Tuner::forced; forced >= 0 && fits(tile_at(forced), device, compute))
+    return {forced};
   if (device.info().is_cpu && fits(tiles[processor_tile], device, compute)) return {processor_tile};
   std::array<double, tiles.size()> costs{};
   Candidates ranked;

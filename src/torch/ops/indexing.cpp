@@ -1,5 +1,7 @@
 // Indexing by tensors, by whole slices, and by positions in the flattened tensor.
+#include <ATen/ExpandUtils.h>
 #include <ATen/native/IndexKernel.h>
+#include <ATen/native/TensorAdvancedIndexing.h>
 
 #include "torch/ops/indexing.generated.h"
 #include "torch/places.h"
@@ -56,6 +58,22 @@ STUB(index_put_stub,
        write_to(Indexed(index_put_rule, iterator, 0, sizes, strides).places, iterator.tensor(1),
                 accumulate ? Combine::sum : Combine::last);
      });
+
+// Recent releases send accumulating and deterministic writes here, with the indices unresolved. Only the
+// meta() of `index` exports the code that resolves them.
+STUB(index_put_with_sort_stub, [](Tensor& self, const c10::List<std::optional<Tensor>>& indices,
+                                  const Tensor& values, bool accumulate, bool /*unsafe*/) {
+  Functional<at::meta::structured_index_Tensor, 1> resolved;
+  const auto layout = resolved.meta(self, indices);
+  const c10::IntArrayRef shape = resolved.outputs[0].sizes();
+  TORCH_CHECK(at::is_expandable_to(values.sizes(), shape), "shape mismatch: value tensor of shape ",
+              values.sizes(), " cannot be broadcast to indexing result of shape ", shape);
+  TORCH_CHECK(values.dtype() == self.dtype(),
+              "Index put requires the source and destination dtypes match, got ", self.dtype(), " and ",
+              values.dtype());
+  write_to(Indexed(index_put_rule, resolved, 1, layout.sizes, layout.strides).places, values.expand(shape),
+           accumulate ? Combine::sum : Combine::last);
+});
 
 // `tensor` must be contiguous.
 ops::Places flat_places(const IndexRule& rule, const Tensor& tensor, const Tensor& index) {
