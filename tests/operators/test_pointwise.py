@@ -46,6 +46,11 @@ def test_special_values_go_through_as_on_the_cpu():
     check(lambda x: (x.tanh(), x.relu(), x.sigmoid(), x.clamp(-1, 1), F.gelu(x[1:-2], approximate="tanh")), x)
 
 
+def test_tanh_saturates_so_that_gradients_of_large_inputs_are_right():
+    x = torch.tensor([-900.0, -60.0, -11.0, 0.3, 14.0, 900.0], requires_grad=True)
+    check(lambda x: (F.gelu(x, approximate="tanh"), F.mish(x), x.tanh() * x), x)
+
+
 def test_lazy_conjugates_and_negations_are_copied_by_value():
     z = sample(5, dtype=torch.complex64)
     check(lambda z: (z.conj().clone(), z.conj().imag.clone(), z.clone().conj().copy_(z)), z)

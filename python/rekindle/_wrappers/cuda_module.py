@@ -81,7 +81,7 @@ def install() -> None:
         "CUDAGraph": type("CUDAGraph", (), {"__init__": refuse}),
         "_exchange_device": exchange_device,
         "_lazy_init": refuse,  # every use of real CUDA starts here, from Python and from C++
-        "_maybe_exchange_device": exchange_device,
+        "_maybe_exchange_device": lambda index: exchange_device(index),  # Dynamo wants two functions
         "default_generators": _DefaultGenerators(),
         "device_count": device_count,
         "get_arch_list": lambda: [],

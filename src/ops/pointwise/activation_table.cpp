@@ -5,7 +5,8 @@ namespace rekindle::ops {
 namespace {
 
 #define SQRT_HALF "K(0.70710678118654752440)"
-#define GELU_INNER(x) "tanh(K(0.79788456080286535588) * (" x " + K(0.044715) * " x " * " x " * " x "))"
+#define GELU_INNER(x) \
+  "saturating_tanh(K(0.79788456080286535588) * (" x " + K(0.044715) * " x " * " x " * " x "))"
 #define RAMP "minimum(maximum(a + K(3), K(0)), K(6))"
 
 // clang-format off
@@ -27,8 +28,8 @@ const ExpressionTable activations{
      "y = a * K(0.5) * (K(1) + t + b * (K(1) - t * t) * K(0.79788456080286535588) * (K(1) + K(0.134145) * b * b))"},
     {"silu", "y = a / (K(1) + exp(-a))", nullptr, "y = OVER(a, ONE(T) + complex_exp(-a))"},
     {"silu_backward", "const T s = sigmoid(b); y = a * s * (K(1) + b * (K(1) - s))"},
-    {"mish", "y = a * tanh(log1p(exp(a)))"},
-    {"mish_backward", "const T t = tanh(log1p(exp(b))); y = a * (t + b * sigmoid(b) * (K(1) - t * t))"},
+    {"mish", "y = a * saturating_tanh(log1p(exp(a)))"},
+    {"mish_backward", "const T t = saturating_tanh(log1p(exp(b))); y = a * (t + b * sigmoid(b) * (K(1) - t * t))"},
     {"softplus", "y = a * s0 > s1 ? a : log1p(exp(a * s0)) / s0"},
     {"softplus_backward", "y = b * s0 > s1 ? a : a * sigmoid(b * s0)"},
     {"hardsigmoid", "y = " RAMP " / K(6)"},

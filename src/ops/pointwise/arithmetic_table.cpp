@@ -113,7 +113,7 @@ const ExpressionTable elementary{
     {"atan2", "y = atan2(a, b)"},
     {"sinh", "y = sinh(a)", nullptr, "y = complex_sinh(a)"},
     {"cosh", "y = cosh(a)", nullptr, "y = complex_cosh(a)"},
-    {"tanh", "y = tanh(a)", nullptr, "y = complex_tanh(a)"},
+    {"tanh", "y = saturating_tanh(a)", nullptr, "y = complex_tanh(a)"},
     {"asinh", "y = asinh(a)", nullptr, "y = over_i(complex_asin(times_i(a)))"},
     {"acosh", "y = acosh(a)", nullptr, "y = complex_acosh(a)"},
     {"atanh", "y = atanh(a)", nullptr, "y = complex_atanh(a)"},
