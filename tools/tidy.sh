@@ -2,6 +2,7 @@
 # Runs clang-tidy on all C++, with the compile commands of the given build folders.
 set -euo pipefail
 
+# CMake leaves out a standard that is the default of GCC, so the last line gives clang that one.
 for build in "$@"; do
   # Clang cannot read GCC's precompiled header.
   mkdir -p "$build/tidy"
@@ -10,4 +11,4 @@ done
 {
   find src -name '*.cpp' -printf "-p $1/tidy %p\n"
   find tests -name '*.cpp' -printf "-p $2/tidy %p\n"
-} | xargs -L 1 -P "$(nproc)" clang-tidy --quiet 2> >(grep -v ' generated\.$' >&2)
+} | xargs -L 1 -P "$(nproc)" clang-tidy --quiet --extra-arg-before=-std=c++17 2> >(grep -v ' generated\.$' >&2)

@@ -1,5 +1,6 @@
 // What happens to an operator that has no device kernel.
 #include <ATen/native/CPUFallback.h>
+#include <torch/library.h>
 
 #include <mutex>
 #include <unordered_set>

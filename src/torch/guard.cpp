@@ -1,4 +1,8 @@
 // Devices, streams and events, as torch's guards, torch.Stream and torch.Event see them.
+#include <c10/core/Allocator.h>
+
+#include <utility>
+
 #include "torch/current.h"
 #include "torch/versions.h"
 

@@ -11,9 +11,9 @@ cp "$checkout/examples/mnist.py" "$work"
 cd "$work"
 "$checkout/.venv/bin/python" -m venv venv
 wheel=$(echo "$work"/torch_rekindle-*.whl)
-for source in "file://$wheel" "git+file://$checkout"; do
+for source in "${wheel}[examples]" "git+file://$checkout"; do
   venv/bin/pip uninstall -q -y torch-rekindle
-  venv/bin/pip install -q "torch-rekindle[examples] @ $source"
+  venv/bin/pip install -q "$source"
   venv/bin/rekindle doctor
   REKINDLE_FALLBACK=error venv/bin/python mnist.py --epochs 1 2>/dev/null | grep -E '^Test accuracy: 9'
 done

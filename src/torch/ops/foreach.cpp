@@ -1,6 +1,8 @@
 // The _foreach operators, as multi-tensor launches. One boxed kernel serves them all, by reading the schema.
 // Lists that do not qualify take torch's loop over single operators, which also runs on the device.
+#include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/native/ForeachUtils.h>
+#include <torch/library.h>
 
 #include "ops/pointwise/multi_tensor.h"
 #include "torch/tensors.h"
