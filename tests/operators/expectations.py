@@ -23,5 +23,6 @@ def expected_failure(case):
     """Why ENTRY-DTYPE is known to fail, or None."""
     entry = case.rsplit("-", 1)[0]
     return next(
-        (why for pattern, why in patterns() if fnmatchcase(case if "-" in pattern else entry, pattern)), None
+        (why for pattern, why in patterns() if fnmatchcase(case, pattern) or fnmatchcase(entry, pattern)),
+        None,
     )
