@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import rekindle
-from support import assert_same, check, sample, scattered
+from support import assert_same, channels_last, check, sample, scattered, to_gpu
 from support.releases import later_only
 
 SIZES = [(3, 4), (), (5000,), (0,), (7, 3, 2), (2049,)]
@@ -79,6 +79,26 @@ def test_operators_without_a_launch_for_lists_still_run_on_the_device():
         return torch._foreach_norm(a), torch._foreach_pow(2.0, b)
 
     check(function, tensors(), tensors(), tensors())
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.float16, torch.float32, torch.int64, torch.complex128])
+def test_many_blocks_are_joined_in_few_launches(dtype):
+    if dtype == torch.complex128 and not torch.gpu.get_device_properties().fp64:
+        pytest.skip("the device has no float64")
+    parts = [sample(size + 1, dtype=dtype)[1:] for size in (0, 1, 3, 4, 2049, 5000) * 15]
+    moved = [to_gpu(part) for part in parts]
+    before = rekindle.counters()["launches"]
+    joined = torch.cat(moved)
+    assert rekindle.counters()["launches"] - before <= 15
+    assert torch.equal(joined.cpu(), torch.cat(parts))
+
+
+@pytest.mark.parametrize("dim", [0, 1])
+def test_many_parts_of_any_layout_and_dtype_are_joined(dim):
+    images = [sample(2, 3, 4, 5, dtype=torch.complex64) for _ in range(8)]
+    check(lambda parts: torch.cat(parts, dim), [channels_last(image) for image in images])
+    odd = [scattered(images[0]), channels_last(images[1]), images[2].conj(), sample(2, 3, 4, 5)]
+    check(lambda parts: torch.cat(parts, dim), [*images, *odd])
 
 
 def test_an_in_place_update_is_seen_by_autograd():

@@ -5,6 +5,7 @@
 #include <ATen/ops/empty_strided.h>
 
 #include "ops/copy/copy.h"
+#include "ops/pointwise/multi_tensor.h"
 #include "runtime/peer_copy.h"
 #include "runtime/pinned_pool.h"
 #include "torch/ops/copy.generated.h"
@@ -160,14 +161,27 @@ OPERATOR(zero_) {
 OPERATOR(narrow_copy_out) { return deliver(self.narrow(dim, start, length), out); }
 
 STRUCTURED(cat) {
+  for (const Tensor& part : tensors) {
+    TORCH_CHECK(part.numel() == 0 || part.device() == out.device(),
+                "Expected all tensors to be on the same device, but cat got ", out.device(), " and ",
+                part.device());
+  }
+  if (out.numel() == 0) return;
+  constexpr size_t many = 8;  // fewer parts do not repay the compile of another kernel
+  ops::MultiTensor blocks(stream_of(out), ops::expression("identity"), bits_of(out).dtype,
+                          ops::MultiTensor::Number::first_scalar);
   int64_t start = 0;
   for (const Tensor& part : tensors) {
     if (part.numel() == 0) continue;
-    TORCH_CHECK(part.device() == out.device(), "Expected all tensors to be on the same device, but cat got ",
-                out.device(), " and ", part.device());
-    copy_on_device(out.narrow(dim, start, part.size(dim)), part);
+    const Tensor place = out.narrow(dim, start, part.size(dim));
+    if (tensors.size() >= many && same_bytes(place, part)) {
+      blocks.add({part.numel(), bits_of(place).address, {bits_of(part).address}});
+    } else {
+      copy_on_device(place, part);
+    }
     start += part.size(dim);
   }
+  blocks.flush();
 }
 
 }  // namespace
