@@ -114,11 +114,15 @@ def fsdp():
 
 def distributed_checkpoint():
     trained = get_model_state_dict(train(sharded(network().gpu())))
-    checkpoint.save(trained, storage_writer=checkpoint.FileSystemWriter(FOLDER))
+    target = source = {"checkpoint_id": FOLDER}
+    if IS_TORCH_2_2:
+        target = {"storage_writer": checkpoint.FileSystemWriter(FOLDER)}
+        source = {"storage_reader": checkpoint.FileSystemReader(FOLDER)}
+    checkpoint.save(trained, **target)
     plain = network().gpu()
     for model in (sharded(copy.deepcopy(plain)), plain):
         state = get_model_state_dict(model)
-        checkpoint.load(state, storage_reader=checkpoint.FileSystemReader(FOLDER))
+        checkpoint.load(state, **source)
         set_model_state_dict(model, state)
         assert_trained_as_one(model)
 

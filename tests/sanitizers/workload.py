@@ -10,7 +10,6 @@ import torch.nn.functional as F
 
 import rekindle
 from support import DIRECT, WINOGRAD, assert_same, check, forced_method, sample, scattered
-from support.releases import IS_TORCH_2_2
 
 
 def leaf(*shape):
@@ -21,6 +20,7 @@ def pointwise():
     for x in (sample(1029), sample(1029)[1:], scattered(sample(5, 7)), sample(3, 8)):
         check(lambda x: (x + x[..., :1], x.half(), x > 0), x)
     check(lambda a: torch._foreach_add(a, a), [sample(2051), sample(6)[1:], sample(4)])
+    check(torch.cat, [sample(size) for size in (2051, 1, 4, 3) * 2])
     check(lambda x: x.mT.contiguous(), sample(3, 17, 1301))
     F.dropout(torch.randn(1027, device="gpu"))
 
@@ -155,12 +155,12 @@ def recurrent():
 
 def optimizer():
     weight = torch.ones(1029, device="gpu", requires_grad=True)
-    if IS_TORCH_2_2:
-        rekindle.as_cuda()
-    scaler = torch.cuda.amp.GradScaler() if IS_TORCH_2_2 else torch.amp.GradScaler("gpu")
-    scaler.scale(weight.sum()).backward()
-    scaler.step(torch.optim.Adam([weight], fused=True))
-    scaler.update()
+    weight.sum().backward()
+    # The operators of GradScaler, which torch 2.2 has for "cuda" alone.
+    overflowed, scale = torch.zeros(1, device="gpu"), torch.ones(1, device="gpu")
+    torch._amp_foreach_non_finite_check_and_unscale_([weight.grad], overflowed, scale)
+    torch.optim.Adam([weight], fused=True).step()
+    torch._amp_update_scale_(scale, torch.zeros(1, dtype=torch.int32, device="gpu"), overflowed, 2.0, 0.5, 1)
 
 
 def linear_algebra():
