@@ -63,6 +63,7 @@ struct Graph {
   std::vector<Value> values;
   std::vector<Node> nodes;  // in the order of execution
   std::vector<int> inputs, outputs;
+  bool has_backward = false;  // another graph will want its gradients
 };
 
 }  // namespace rekindle::graph

@@ -31,7 +31,7 @@ class Plan {
 
   const Program& program() const { return program_; }
   const std::vector<Step>& steps() const { return steps_; }
-  // Starts to compile the fused kernels in the background.
+  // Starts to compile the kernels of fused steps, products and convolutions in the background.
   void rehearse(Stream& stream) const;
   // The host must hold the inputs.
   void run(Host& host) const;

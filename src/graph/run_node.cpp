@@ -4,6 +4,7 @@
 #include "ops/copy/copy.h"
 #include "ops/matmul/matmul.h"
 #include "ops/pointwise/pointwise.h"
+#include "runtime/rehearsal.h"
 
 namespace rekindle::graph {
 namespace {
@@ -67,6 +68,8 @@ struct Call {
     require(convolution.output_shape(image.sizes, weight.sizes) == out.sizes,
             "convolution: the output cannot have the shape ", out.sizes);
     convolution.forward(stream, out, image, weight, third_input(), epilogue);
+    if (program.graph.has_backward && Rehearsal::is_on())
+      convolution.expect_backward(stream, out, image, weight, true, true);
   }
 
   void routine() const {

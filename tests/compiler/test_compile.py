@@ -1,6 +1,7 @@
 """torch.compile on the device: what it fuses, and that programs keep their meaning."""
 
 import copy
+import gc
 import threading
 
 import pytest
@@ -322,3 +323,13 @@ def test_a_cuda_program_compiles_without_a_host_compiler_and_can_print_its_group
     )
     assert float(done.stdout) == pytest.approx(3 * 0.5403023)
     assert "fused: sin" in done.stderr and "y = cos(a)" in done.stderr
+
+
+@pytest.mark.parametrize("is_on", [False, True])
+def test_compiling_leaves_the_garbage_collector_as_it_was(is_on):
+    gc.enable() if is_on else gc.disable()
+    try:
+        check_compiled(lambda x: x.sin() + is_on, sample(3))
+        assert gc.isenabled() == is_on
+    finally:
+        gc.enable()

@@ -20,7 +20,9 @@ def graphs(monkeypatch):
     seen, compile_stages = [], _compiler.compile_stages
     monkeypatch.setattr(_C, "suits_channels_last", lambda *_: True)
     monkeypatch.setattr(
-        _compiler, "compile_stages", lambda graph: compile_stages(seen.append(graph) or graph)
+        _compiler,
+        "compile_stages",
+        lambda graph, **options: compile_stages(seen.append(graph) or graph, **options),
     )
     return seen
 

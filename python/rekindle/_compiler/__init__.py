@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -27,9 +29,23 @@ def _partition(joint: GraphModule, *arguments: Any, **keywords: Any) -> tuple[Gr
     return min_cut_rematerialization_partition(joint, *arguments, **keywords)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Tracing makes many objects that stay alive, and the collector would walk them again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def compile_graph(module: GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
     backend = aot_autograd(
-        fw_compiler=lambda traced, _: compile_stages(traced),
+        fw_compiler=lambda traced, _: compile_stages(traced, has_backward=True),
+        bw_compiler=lambda traced, _: compile_stages(traced),
         inference_compiler=lambda traced, _: compile_stages(choose_layouts(traced)),
         decompositions=DECOMPOSITIONS,
         partition_fn=_partition,

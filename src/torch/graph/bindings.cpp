@@ -131,8 +131,9 @@ void bind_graphs(py::module_& module) {
       .def("add_call", add_call)
       .def("finish",
            [](CompiledGraph& self, c10::Device device, const std::vector<Value>& inputs,
-              const std::vector<Value>& outputs) {
+              const std::vector<Value>& outputs, bool has_backward) {
              self.device = device;
+             self.graph.has_backward = has_backward;
              self.graph.inputs = indices_of(inputs);
              self.graph.outputs = indices_of(outputs);
            })
