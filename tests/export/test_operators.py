@@ -188,6 +188,7 @@ def test_attention(path):
             attend(heads, heads[:, :1], heads[:, 1:], is_causal=True, enable_gqa=True),
             attend(heads, heads, heads, keep[:, None, None], scale=0.3),
             attend(x, x, x, keep[:, None]),
+            attend(heads, heads, heads).transpose(1, 2).contiguous().view(x.shape),
             encoder(x, src_key_padding_mask=~keep),
         )
 

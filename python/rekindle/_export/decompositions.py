@@ -20,6 +20,7 @@ _WIDEST_HEAD = 256
 _FUSED_WHOLE = "addcmul elu gelu hardsigmoid hardswish hardtanh leaky_relu mish silu softplus"
 _BY_TORCH: list[Any] = [
     aten._native_batch_norm_legit.no_stats,
+    aten.linalg_vector_norm,
     aten.native_group_norm,
     aten.native_dropout,
     aten.pixel_shuffle,

@@ -2,16 +2,43 @@ from __future__ import annotations
 
 import copy
 import itertools
+import operator
 import warnings
 from collections.abc import Mapping
 from typing import Any
+from unittest import mock
 
 import torch
 from torch.export import ExportedProgram
+from torch.fx import GraphModule
 from torch.utils import _pytree as pytree
 
 from .decompositions import decompositions
 from .recurrent import WholeRecurrentLayers
+
+aten = torch.ops.aten
+
+
+def _keep_order_of_attention(module: GraphModule) -> None:
+    """Ours gives a contiguous result, but later views were traced for the order of the CPU's."""
+    graph = module.graph
+    for node in graph.find_nodes(op="call_function", target=aten.scaled_dot_product_attention.default):
+        strides = [size if isinstance(size, int) else size.node.hint for size in node.meta["val"].stride()]
+        order = sorted(range(len(strides)), key=lambda dim: -strides[dim])
+        if order == sorted(order):
+            continue
+        for op, *arguments in (
+            (aten.permute.default, order),
+            (aten.contiguous.default,),
+            (aten.permute.default, [order.index(dim) for dim in sorted(order)]),
+        ):
+            users = list(node.users)
+            with graph.inserting_after(node):
+                follower = graph.call_function(op, (node, *arguments))
+            for user in users:
+                user.replace_input_with(node, follower)
+            follower.meta, node = dict(node.meta), follower
+    module.recompile()
 
 
 def trace(model: torch.nn.Module, inputs: Any, dynamic_shapes: Any) -> ExportedProgram:
@@ -25,8 +52,15 @@ def trace(model: torch.nn.Module, inputs: Any, dynamic_shapes: Any) -> ExportedP
         arguments, keywords = (), dict(inputs)
     else:
         arguments, keywords = (inputs,) if isinstance(inputs, torch.Tensor) else tuple(inputs), {}
-    with WholeRecurrentLayers(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*_flat_weights")  # torch's own layers assign them
-        program = torch.export.export(model, arguments, keywords, dynamic_shapes=dynamic_shapes, strict=False)
-    decomposed: ExportedProgram = program.run_decompositions(decompositions())
+    # In torch 2.11 this division tests its remainder, which would fix that of each pooled size.
+    with mock.patch("torch._meta_registrations.div_rtn", operator.floordiv, create=True):
+        with WholeRecurrentLayers(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*_flat_weights")  # torch's own layers assign them
+            program = torch.export.export(
+                model, arguments, keywords, dynamic_shapes=dynamic_shapes, strict=False
+            )
+        for module in program.graph_module.modules():
+            if isinstance(module, GraphModule):
+                _keep_order_of_attention(module)
+        decomposed: ExportedProgram = program.run_decompositions(decompositions())
     return decomposed
