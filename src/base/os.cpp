@@ -21,6 +21,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <random>
@@ -128,6 +129,20 @@ InterruptCatcher::~InterruptCatcher() {
 }
 
 bool InterruptCatcher::take() { return caught_interrupt.exchange(false); }
+
+void keeping_signal_handlers(const std::function<void()>& job) {
+  const std::lock_guard lock(catchers_mutex);
+  struct sigaction interrupt = {}, terminate = {};
+  sigaction(SIGINT, nullptr, &interrupt);
+  sigaction(SIGTERM, nullptr, &terminate);
+  std::future<void> running = std::async(std::launch::async, job);
+  for (bool done = false; !done;) {
+    done = running.wait_for(std::chrono::microseconds(100)) == std::future_status::ready;
+    sigaction(SIGINT, &interrupt, nullptr);
+    sigaction(SIGTERM, &terminate, nullptr);
+  }
+  running.get();
+}
 
 Library::Library(const std::string& path)
     : handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)), path_(path) {

@@ -1,6 +1,7 @@
 // Every call of the operating system, so that a port changes one file.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -55,6 +56,9 @@ class InterruptCatcher {
 
   static bool take();
 };
+
+// Runs a short job that takes over Ctrl-C and SIGTERM, and gives them back to the process as soon as it does.
+void keeping_signal_handlers(const std::function<void()>& job);
 
 // A shared library. It is never closed, because GPU drivers keep threads running.
 class Library {

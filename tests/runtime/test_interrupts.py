@@ -109,8 +109,8 @@ COLD = """
         threading.Thread(target=watch).start()
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    ones = torch.ones(1, 2, 9, 9, dtype=torch.float16).gpu()
-    weight = torch.ones(2, 2, 3, 3, dtype=torch.float16).gpu().requires_grad_()
+    ones, weight = (torch.ones(33, 33, dtype=torch.float16).gpu() for _ in range(2))
+    ones.neg()
     def interrupt(call):
         compiles = rekindle.counters()["compiles"]
         try:
@@ -132,14 +132,13 @@ def run_cold(source, folder, **options):
 
 def test_ctrl_c_ends_a_compile_forward_and_backward_and_the_process_exits_cleanly(tmp_path):
     source = """
-    interrupt(lambda: torch.conv2d(ones, weight))
-    result = torch.conv2d(ones, weight)
-    assert result.cpu().eq(18).all()
-    seed = torch.ones(result.shape, dtype=result.dtype).gpu()
-    interrupt(lambda: result.backward(seed, retain_graph=True))
-    result.backward(seed)
-    assert weight.grad.cpu().eq(49).all()
-    interrupt(lambda: ones @ ones)
+    interrupt(lambda: ones @ weight)
+    result = ones @ weight.requires_grad_()
+    assert result.cpu().eq(33).all()
+    interrupt(lambda: result.backward(ones, retain_graph=True))
+    result.backward(ones)
+    assert weight.grad.cpu().eq(33).all()
+    interrupt(lambda: ones @ ones.T)
     """
     run_cold(source, tmp_path)
 
@@ -147,7 +146,6 @@ def test_ctrl_c_ends_a_compile_forward_and_backward_and_the_process_exits_cleanl
 def test_five_seconds_of_compiling_print_one_line(tmp_path):
     source = """
     import itertools, sys
-    ones.neg()
     print("after one kernel", file=sys.stderr, flush=True)
     names = "sin cos tan exp log sqrt erf erfc lgamma digamma atan asin acos sinh cosh expm1 log1p i0".split()
     dtypes = "float32 float16 bfloat16 uint8 int8 int16 int32 int64 bool".split()
@@ -161,3 +159,14 @@ def test_five_seconds_of_compiling_print_one_line(tmp_path):
     lines = run_cold(source, tmp_path).stderr.splitlines()
     assert lines[0] == "after one kernel" and len(lines) == 2
     assert lines[1].startswith("Rekindle is compiling and tuning") and str(tmp_path) in lines[1]
+
+
+def test_ctrl_c_ends_a_blocking_read_after_the_first_compile(tmp_path):
+    source = """
+    threading.Timer(0.3, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+    try:
+        os.read(os.pipe()[0], 1)
+    except KeyboardInterrupt:
+        print("interrupted")
+    """
+    assert run_cold(source, tmp_path, timeout=300).stdout == "interrupted\n"

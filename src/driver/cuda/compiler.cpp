@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
+#include <set>
 
 #include "base/error.h"
 #include "base/settings.h"
@@ -57,6 +59,20 @@ std::optional<Target> Compiler::target_for(int card, int driver_version, int for
 }
 
 std::string Compiler::compile(const KernelSource& source, Target target) const {
+  // During its first compile NVRTC ends the process on Ctrl-C, and afterwards the handlers lack their flags.
+  static std::mutex mutex;
+  static std::set<std::string> started;
+  std::unique_lock lock(mutex);
+  if (started.insert(path()).second) {
+    KernelSource empty = source;
+    empty.text.clear();
+    os::keeping_signal_handlers([&] { run(empty, target); });
+  }
+  lock.unlock();
+  return run(source, target);
+}
+
+std::string Compiler::run(const KernelSource& source, Target target) const {
   Program program = nullptr;
   const auto create = library_.get<int(Program*, const char*, const char*, int, const char**, const char**)>(
       "nvrtcCreateProgram");

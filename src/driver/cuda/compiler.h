@@ -28,6 +28,8 @@ class Compiler {
   std::string compile(const KernelSource& source, Target target) const;
 
  private:
+  std::string run(const KernelSource& source, Target target) const;
+
   os::Library library_;
   int version_ = 0;
   std::vector<int> architectures_;  // ascending
