@@ -286,8 +286,10 @@ def test_the_input_of_a_pooling_is_not_kept_for_its_shape():
 
 
 def test_threads_share_a_compiled_function():
-    compiled, results = torch.compile(lambda x: (x * 2).sum(1) + 1, dynamic=True), {}
-    compiled(torch.ones(2, 3).gpu())
+    compiled, results = torch.compile(lambda x: (x * 2).sum(1) + 1), {}
+    # In torch 2.11, threads that race over `dynamic=True` leave it on for the whole process.
+    torch._dynamo.mark_dynamic(example := torch.ones(2, 3).gpu(), 1)
+    compiled(example)
 
     def work(width):
         results[width] = [compiled(torch.ones(2, width + i).gpu())[0].item() for i in range(20)]

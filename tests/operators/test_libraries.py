@@ -245,7 +245,8 @@ def test_small_products_and_the_variable_keep_the_libraries_out():
 def test_the_doctor_names_each_library_or_says_why_it_is_unused():
     report = json.loads(run_python("-m", "rekindle", "doctor", "--json").stdout)
     driver = next(driver for driver in report["drivers"] if driver["name"] == report["driver_in_use"])
-    libraries = driver["devices"][0]["vendor_libraries"]
+    device = next(device for device in driver["devices"] if device["name"] == torch.gpu.get_device_name())
+    libraries = device["vendor_libraries"]
     assert [library["name"] for library in libraries] == ["cuBLAS", "cuDNN", "NCCL"]
     assert all(
         bool(library["problem"]) != bool(library["version"] and library["path"]) for library in libraries

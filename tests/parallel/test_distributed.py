@@ -61,7 +61,12 @@ def test_a_cuda_script_runs_unchanged(launcher, tmp_path):
     ]
     start = {"torchrun": [*TORCHRUN, 2], "accelerate": accelerate, "spawn": []}[launcher]
     program = HERE / "cuda_ddp_program.py"
-    done = run_python("-m", "rekindle", "run", sys.executable, *start, program, launcher, tmp_path / "store")
+    # Unless told so, accelerate gives each rank the card of its own number.
+    share_a_card = torch.gpu.device_count() == 1 and not torch.gpu.get_device_properties().is_cpu
+    command = [sys.executable, *start, program, launcher, tmp_path / "store"]
+    done = run_python(
+        "-m", "rekindle", "run", *command, ACCELERATE_BYPASS_DEVICE_MAP=str(share_a_card).lower()
+    )
     assert sorted(re.findall(r"rank (\d) of 2 agrees", done.stdout)) == ["0", "1"]
     assert done.stderr.count(NOTICE) == (not nccl_serves(2))
 
