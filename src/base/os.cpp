@@ -135,7 +135,10 @@ void keeping_signal_handlers(const std::function<void()>& job) {
   struct sigaction interrupt = {}, terminate = {};
   sigaction(SIGINT, nullptr, &interrupt);
   sigaction(SIGTERM, nullptr, &terminate);
-  std::future<void> running = std::async(std::launch::async, job);
+  std::future<bool> running = std::async(std::launch::async, [&] {
+    job();
+    return true;  // future<void> needs symbols that the Mac build does not list
+  });
   for (bool done = false; !done;) {
     done = running.wait_for(std::chrono::microseconds(100)) == std::future_status::ready;
     sigaction(SIGINT, &interrupt, nullptr);
