@@ -43,6 +43,11 @@ def test_two_ranks_train_as_one_process_does(tmp_path):
     assert done.stdout.count("finished on") == 2
 
 
+def test_restarted_ranks_find_each_other_whichever_is_late():
+    done = run_python(*TORCHRUN, 2, "--max-restarts=2", HERE / "restarting_program.py")
+    assert done.stdout.splitlines() == [f"attempt {attempt} counts 2" for attempt in range(3)]
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]

@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import atexit
 import inspect
+import time
 from collections.abc import Callable
 from datetime import timedelta
 from types import ModuleType
 from typing import Any
 
-import torch
 import torch.distributed as dist
 
 from .. import _C
@@ -31,12 +31,30 @@ def _device_backend(config: str) -> str | None:
     return chosen.get("gpu", chosen.get("cuda"))
 
 
-def _staging_gloo(group: dist.ProcessGroup, store: Any, timeout: timedelta) -> Any:
-    # A store outlives a restart, and with it the addresses of dead ranks. So each group has new keys.
-    key = torch.tensor([torch.Generator().seed() >> 1], device="cpu")
-    group.broadcast([key]).wait()
-    gloo, prefixed = vars(dist)["ProcessGroupGloo"], vars(dist)["PrefixStore"]
-    return gloo(prefixed(f"{NAME}/{key.item()}/", store), group.rank(), group.size(), timeout=timeout)
+def _under(prefix: str, store: Any) -> Any:
+    return vars(dist)["PrefixStore"](prefix, store)
+
+
+def _unused_part(store: Any, name: str, rank: int, size: int, timeout: timedelta) -> Any:
+    """A store outlives a restart, and Gloo would call the dead ranks' addresses in it.
+
+    So each rank draws a ticket, and the first rank answers the latest tickets with a new prefix.
+    """
+    desk = _under(f"{NAME}/{name}/", store)
+    if rank > 0:
+        answer = f"answer/{rank}/{desk.add(f'tickets/{rank}', 1)}"
+        desk.wait([answer], timeout)
+        start = desk.get(answer).decode()
+        desk.add(f"joined/{start}", 1)
+    else:
+        start, deadline = str(desk.add("starts", 1)), time.monotonic() + timeout.total_seconds()
+        while (joined := 1 + desk.add(f"joined/{start}", 0)) < size:
+            if time.monotonic() > deadline:
+                raise RuntimeError(f"Timed out: only {joined} of {size} ranks joined within {timeout}")
+            for other in range(1, size):
+                desk.set(f"answer/{other}/{desk.add(f'tickets/{other}', 0)}", start)
+            time.sleep(0.01)
+    return _under(f"{start}/", desk)
 
 
 def _new_group(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
@@ -49,10 +67,15 @@ def _new_group(original: Callable[..., Any], *arguments: Any, **keywords: Any) -
     known = set(world.pg_map)
     # With a device, torch would make subgroups by splitting, which only its own NCCL backend can.
     dropped = {key: None for key in ("backend_options", "pg_options", "device_id") if key in given}
+    timeout = given["timeout"]
+    if (rank := given["group_rank"]) is not None:  # it has none outside the group
+        given["store"] = _unused_part(given["store"], given["group_name"], rank, given["group_size"], timeout)
     group, store = original(**given | dropped | {"backend": dist.Backend.GLOO})
     if isinstance(group, dist.ProcessGroup) and group not in known:
-        timeout = given["timeout"]
-        _C.attach_to_group(group, _staging_gloo(group, store, timeout), backend, timeout.total_seconds())
+        staging = vars(dist)["ProcessGroupGloo"](
+            _under(f"{NAME}/", store), group.rank(), group.size(), timeout=timeout
+        )
+        _C.attach_to_group(group, staging, backend, timeout.total_seconds())
         world.pg_map[group] = (name, store)
         world.pg_backend_config[group] = f"cpu:gloo,gpu:{NAME}"
     return group, store
