@@ -166,22 +166,25 @@ STRUCTURED(cat) {
                 "Expected all tensors to be on the same device, but cat got ", out.device(), " and ",
                 part.device());
   }
-  if (out.numel() == 0) return;
   constexpr size_t many = 8;  // fewer parts do not repay the compile of another kernel
-  ops::MultiTensor blocks(stream_of(out), ops::expression("identity"), bits_of(out).dtype,
-                          ops::MultiTensor::Number::first_scalar);
+  std::optional<ops::MultiTensor> blocks;
   int64_t start = 0;
   for (const Tensor& part : tensors) {
     if (part.numel() == 0) continue;
     const Tensor place = out.narrow(dim, start, part.size(dim));
-    if (tensors.size() >= many && same_bytes(place, part)) {
-      blocks.add({part.numel(), bits_of(place).address, {bits_of(part).address}});
-    } else {
-      copy_on_device(place, part);
-    }
     start += part.size(dim);
+    if (tensors.size() < many || !same_bytes(place, part)) {
+      copy_on_device(place, part);
+      continue;
+    }
+    const View target = bits_of(place);
+    if (!blocks) {
+      blocks.emplace(stream_of(out), ops::expression("identity"), target.dtype,
+                     ops::MultiTensor::Number::first_scalar);
+    }
+    blocks->add({part.numel(), target.address, {bits_of(part).address}});
   }
-  blocks.flush();
+  if (blocks) blocks->flush();
 }
 
 }  // namespace
