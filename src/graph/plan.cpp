@@ -2,7 +2,6 @@
 
 #include "graph/run_node.h"
 #include "runtime/rehearsal.h"
-#include "runtime/waiting.h"
 
 namespace rekindle::graph {
 
@@ -22,18 +21,12 @@ Plan::Plan(const Graph& graph, Parameters parameters)
 void Plan::rehearse(Stream& stream) const {
   const Scratch anywhere(stream, Dtype::u8, {1});
   const Addresses addresses(program_.views.size(), anywhere.address);
-  const Rehearsal rehearsal(Rehearsal::Need::later);
   for (size_t i = 0; i < steps_.size(); ++i) {
     if (const int node = steps_[i].node; node >= 0) {
       const Node::Kind kind = program_.graph.nodes[node].kind;
       if (kind != Node::Kind::matmul && kind != Node::Kind::convolution) continue;
     }
-    try {
-      run_step(stream, addresses, steps_[i], kernels_[i]);
-    } catch (const Interruption&) {
-      throw;
-    } catch (const std::exception&) {  // the run will tell, and name the node
-    }
+    Rehearsal::attempt(Rehearsal::Need::later, [&] { run_step(stream, addresses, steps_[i], kernels_[i]); });
   }
 }
 

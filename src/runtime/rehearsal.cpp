@@ -43,6 +43,16 @@ Pool& pool() {
 
 }  // namespace
 
+void Rehearsal::attempt(Need need, const std::function<void()>& job) {
+  const Rehearsal rehearsal(need);
+  try {
+    job();
+  } catch (const Interruption&) {
+    throw;
+  } catch (const std::exception&) {  // the real run will tell
+  }
+}
+
 void Rehearsal::queue(uint64_t name, std::function<void()> compile) {
   static const unsigned most_workers = std::clamp(std::thread::hardware_concurrency(), 2U, 16U) - 1;
   Pool& shared = pool();

@@ -20,6 +20,8 @@ class Rehearsal {
   ~Rehearsal() { current_ = outer_; }
 
   static bool is_on() { return current_ != nullptr; }
+  // Rehearses a job and drops its failure, which the real run will meet again.
+  static void attempt(Need need, const std::function<void()>& job);
   // `name` tells compiles apart, so that each is queued once.
   static void queue(uint64_t name, std::function<void()> compile);
   // Waits for the whole queue.

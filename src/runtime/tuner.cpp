@@ -40,15 +40,7 @@ double measure(Stream& stream, const Trial& trial, int candidate) {
 }
 
 void rehearse(const Candidates& candidates, const Trial& trial) {
-  const Rehearsal rehearsal(Rehearsal::Need::now);
-  for (const int candidate : candidates) {
-    try {
-      trial(candidate);
-    } catch (const Interruption&) {
-      throw;
-    } catch (const std::exception&) {  // it will fail again when it is timed
-    }
-  }
+  for (const int candidate : candidates) Rehearsal::attempt(Rehearsal::Need::now, [&] { trial(candidate); });
 }
 
 // Negative if no candidate could be timed.
