@@ -27,17 +27,15 @@ def _keep_order_of_attention(module: GraphModule) -> None:
         order = sorted(range(len(strides)), key=lambda dim: -strides[dim])
         if order == sorted(order):
             continue
-        for op, *arguments in (
-            (aten.permute.default, order),
-            (aten.contiguous.default,),
-            (aten.permute.default, [order.index(dim) for dim in sorted(order)]),
-        ):
-            users = list(node.users)
-            with graph.inserting_after(node):
-                follower = graph.call_function(op, (node, *arguments))
-            for user in users:
-                user.replace_input_with(node, follower)
-            follower.meta, node = dict(node.meta), follower
+        users, undo = list(node.users), [order.index(dim) for dim in sorted(order)]
+        with graph.inserting_before(node.next):
+            permuted = graph.call_function(aten.permute.default, (node, order))
+            dense = graph.call_function(aten.contiguous.default, (permuted,))
+            restored = graph.call_function(aten.permute.default, (dense, undo))
+        for added in (permuted, dense, restored):
+            added.meta = dict(node.meta)
+        for user in users:
+            user.replace_input_with(node, restored)
     module.recompile()
 
 
