@@ -1,12 +1,13 @@
 import copy
 import io
 import pickle
+from pathlib import Path
 
 import pytest
 import torch
 
-from support import assert_same
-from support.releases import IS_TORCH_2_2
+from support import assert_same, run_python, run_script
+from support.releases import IS_TORCH_2_2, needs_later_torch
 
 
 def saved_and_loaded(value, map_location=None, **options):
@@ -77,3 +78,60 @@ def test_a_file_can_be_mapped_onto_the_device(tmp_path):
 def test_a_missing_device_is_named():
     with pytest.raises(pickle.UnpicklingError if IS_TORCH_2_2 else RuntimeError, match="GPU device 9"):
         saved_and_loaded(torch.ones(1), "gpu:9")
+
+
+SAVE_WITH_DEVICES = """
+    device = torch.device("{name}", 0)
+    devices = [device, torch.device("{name}")]
+    torch.save({{"weight": torch.ones(2, device=device), "devices": devices}}, "{folder}/a")
+    if torch.__version__ >= "2.7":
+        torch.save(torch.Generator(device).manual_seed(5), "{folder}/b")
+"""
+LOAD_WITHOUT_REKINDLE = """
+import sys, torch
+loaded = torch.load("{folder}/a", map_location="cpu", weights_only=True)
+assert loaded["weight"].tolist() == [1, 1]
+assert loaded["devices"] == [torch.device("{kind}", 0), torch.device("{kind}")]
+if torch.__version__ >= "2.7":
+    generator = torch.load("{folder}/b", map_location="cpu", weights_only=False)
+    assert generator.device.type == ("cuda" if torch.cuda.is_available() else "cpu")
+    expected = torch.Generator(generator.device).manual_seed(5)
+    assert torch.equal(generator.get_state(), expected.get_state())
+assert "rekindle" not in sys.modules
+"""
+
+
+@pytest.mark.parametrize(("name", "kind"), [("gpu", "privateuseone"), ("cuda", "cuda")])
+def test_a_checkpoint_with_devices_and_a_generator_opens_without_rekindle(name, kind, tmp_path):
+    run_script(SAVE_WITH_DEVICES.format(name=name, folder=tmp_path), REKINDLE_AS_CUDA=int(name == "cuda"))
+    run_python("-c", LOAD_WITHOUT_REKINDLE.format(kind=kind, folder=tmp_path))
+
+
+DUPLICATES = [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
+
+
+@pytest.mark.parametrize("duplicate", [saved_and_loaded, *DUPLICATES])
+def test_a_device_comes_back_as_itself(duplicate):
+    for name in ("gpu", "gpu:1", "cpu", "cuda:0"):
+        assert duplicate(torch.device(name)) == torch.device(name)
+
+
+@needs_later_torch
+@pytest.mark.parametrize("duplicate", DUPLICATES)
+@pytest.mark.parametrize("device", ["gpu", "cpu"])
+def test_a_generator_goes_on_where_it_was(duplicate, device):
+    def draw(generator):
+        return torch.rand(5, generator=generator, device=device).tolist()
+
+    original = torch.Generator(device).manual_seed(3)
+    draw(original)
+    twin = duplicate(original)
+    assert twin.device == original.device and draw(twin) == draw(original)
+
+
+@needs_later_torch
+def test_a_checkpoint_of_the_first_release_opens_whole():
+    loaded = torch.load(Path(__file__).with_name("checkpoint_0_1.pt"), weights_only=False)
+    assert loaded["device"] == loaded["weight"].device == torch.device("gpu", 0)
+    assert loaded["weight"].tolist() == [1, 2]
+    assert torch.rand(3, generator=loaded["generator"], device="gpu").tolist() == loaded["next_draws"]

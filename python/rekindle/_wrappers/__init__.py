@@ -16,6 +16,7 @@ from . import (
     grad_scaler,
     hub_kernels,
     launchers,
+    pickles,
     profiler,
     random_replay,
     safetensors_files,
@@ -37,6 +38,7 @@ def install() -> None:
     grad_scaler.install()
     hub_kernels.install()
     launchers.install()
+    pickles.install()
     random_replay.install()
     safetensors_files.install()
     traced_layouts.install()

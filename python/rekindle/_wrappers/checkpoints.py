@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from . import pickles
+
 _PRIORITY = 19  # torch's own entry for CUDA has 20
 
 
@@ -21,3 +23,4 @@ def _restore(storage: Any, location: str) -> Any:
 
 def install() -> None:
     torch.serialization.register_package(_PRIORITY, _tag, _restore)
+    pickles.name_devices("cuda")

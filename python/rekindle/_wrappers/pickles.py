@@ -1,0 +1,60 @@
+"""A pickled device or generator opens without Rekindle. Plain torch would refuse the name "gpu"."""
+
+from __future__ import annotations
+
+import copyreg
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .._compatibility import IS_TORCH_2_2
+
+
+def name_devices(name: str) -> None:
+    """Pickles our devices under a name that plain torch knows."""
+
+    def reduce(device: torch.device) -> tuple[Any, ...]:
+        kind = name if device.type == "gpu" else device.type
+        return torch.device, (kind,) if device.index is None else (kind, device.index)
+
+    copyreg.pickle(torch.device, reduce)
+
+
+class _AtLoad:
+    """Pickles as the result of a call in the process that loads it."""
+
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self._call = function, arguments
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._call
+
+
+def _by_machine(ours: Any, on_cuda: Any, on_cpu: Any) -> Any:
+    """`ours` for `copy`, and in a pickle whichever suits the process that loads it."""
+
+    def choice(accelerator: str, must_be_present: bool, chosen: Any, otherwise: Any) -> _AtLoad:
+        found = _AtLoad(str, _AtLoad(torch.accelerator.current_accelerator, must_be_present))
+        return _AtLoad(dict.get, {accelerator: chosen}, found, otherwise)
+
+    pickled = choice("gpu", False, ours, choice("cuda", True, on_cuda, on_cpu))
+    members = {"__reduce_ex__": lambda *_: pickled.__reduce__(), "__deepcopy__": lambda *_: ours}
+    return type("ByMachine", (type(ours),), members)(ours)
+
+
+def _reduce_generator(generator: torch.Generator) -> Any:
+    """CUDA's generators take our state. A machine with neither gets the CPU's, with the same seed."""
+    reduced: Any = generator.__reduce__()
+    if generator.device.type != "gpu":
+        return reduced
+    state, index = reduced[2], generator.device.index
+    cpu_state = torch.Generator().manual_seed(generator.initial_seed()).__reduce__()[2]
+    device = _by_machine(f"gpu:{index}", f"cuda:{index}", "cpu")
+    return torch.Generator, (device,), _by_machine(state, state, cpu_state)
+
+
+def install() -> None:
+    name_devices("privateuseone")  # torch's own name for the device type that we took
+    if not IS_TORCH_2_2:  # which pickles no generator
+        copyreg.pickle(torch.Generator, _reduce_generator)
