@@ -159,7 +159,8 @@ class Writer {
                               operand(instruction, 1), ")"));
       }
       default:
-        return rounded(concat("state.of", instruction.operands[0], ".mean"));
+        return rounded(concat("(state.of", instruction.operands[0], ".pivot + state.of",
+                              instruction.operands[0], ".mean)"));
     }
   }
 

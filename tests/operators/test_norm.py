@@ -89,3 +89,50 @@ def test_parameters_of_the_wrong_size_are_refused():
         torch.native_batch_norm(x, short, None, None, None, True, 0.1, 1e-5)
     with pytest.raises(RuntimeError, match="running_mean should contain 4 elements"):
         torch.native_batch_norm(x, None, None, short, short, True, 0.1, 1e-5)
+
+
+def synchronized_batch_norm(x, eps):
+    halves = [torch.batch_norm_stats(part, eps) for part in (x[:1], x[1:])]
+    means, scales = (torch.stack(parts) for parts in zip(*halves))
+    counts = torch.tensor([1.0, len(x) - 1]).to(x.device) * x.size(2)
+    statistics = torch.batch_norm_gather_stats_with_counts(x, means, scales, None, None, 0, eps, counts)
+    return torch.batch_norm_elemt(x, None, None, *statistics, eps)
+
+
+def by_variance(x, eps):
+    variance, mean = torch.var_mean(x, -1, correction=0, keepdim=True)
+    return (x - mean) * (variance + eps).rsqrt()
+
+
+# Each with the dimensions that it normalises together.
+NORMS = {
+    "layer": (lambda x, eps: F.layer_norm(x, x.shape[2:], eps=eps), [2]),
+    "group": (lambda x, eps: F.group_norm(x, 1, eps=eps), [1, 2]),
+    "instance": (lambda x, eps: F.instance_norm(x, eps=eps), [2]),
+    "batch": (lambda x, eps: F.batch_norm(x, None, None, training=True, eps=eps), [0, 2]),
+    "synchronized": (synchronized_batch_norm, [0, 2]),
+    "var_mean": (by_variance, [2]),
+}
+FUSED = [("batch", True), ("instance", True), ("var_mean", True)]
+
+
+@pytest.mark.parametrize(("name", "compiled"), [*((name, False) for name in NORMS), *FUSED])
+def test_a_large_mean_hides_no_spread(name, compiled):
+    normalize, dims = NORMS[name]
+    normalize = torch.compile(normalize, dynamic=False) if compiled else normalize
+    for length in (768, 9001):
+        for value in (3.3, 100.1, 1234.567, 1e30):
+            assert not normalize(torch.full((3, 2, length), value).gpu(), 1e-12).any()
+        x = 1000 + sample(3, 2, length) / 100
+        variance, mean = torch.var_mean(x.double(), dims, correction=0, keepdim=True)
+        half_a_step = 2.0**-15  # of float32 near the mean
+        error = normalize(x.gpu(), 1e-12).cpu() - (x - mean) / variance.sqrt()
+        assert error.abs().max() < 2 * half_a_step * 100
+
+
+@pytest.mark.parametrize("compiled", [False, True], ids=["eager", "compiled"])
+@pytest.mark.parametrize("dim", [0, 1, None])
+def test_the_variance_of_a_small_spread_is_exact(dim, compiled):
+    x = 1e4 + sample(700, 300) / 100
+    variance = torch.compile(lambda x: (x * 2).var(dim)) if compiled else lambda x: (x * 2).var(dim)
+    torch.testing.assert_close(variance(x.gpu()).cpu().double(), (x * 2).double().var(dim), rtol=2e-6, atol=0)

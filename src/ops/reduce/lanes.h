@@ -6,7 +6,7 @@
 
 namespace rekindle::ops {
 
-constexpr int64_t largest_state_bytes = 32;
+constexpr int64_t largest_state_bytes = 48;
 
 // How the threads of one launch share the work.
 struct Division {

@@ -63,7 +63,8 @@ OPERATOR(batch_norm_gather_stats_with_counts) {
   const auto average = [&](const Tensor& rows) {
     return (rows * sizes).masked_fill_(empty, 0).sum(0) / total;
   };
-  const Tensor center = average(mean);
+  // The second term mends the rounding of the first, which may exceed a small spread.
+  const Tensor rough = average(mean), center = rough + average(mean - rough);
   const Tensor variance = average(invstd.to(type).pow(-2) - eps + (mean - center).square());
   blend(running_mean, center, momentum, "running_mean");
   blend(running_var, variance * (total / (total - 1)), momentum, "running_var");
