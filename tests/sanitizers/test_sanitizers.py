@@ -26,9 +26,8 @@ def oclgrind_report(folder, *parts):
         "OCLGRIND_DATA_RACES": 1,
         "OCLGRIND_LOG": folder / "log",
     }
-    # Once optimised, the multi-tensor kernel picks wrong slots under Oclgrind, and under no real driver.
     # Inlining leaves an intrinsic that Oclgrind does not know.
-    variables["OCLGRIND_BUILD_OPTIONS"] = "-cl-opt-disable -Dalways_inline=noinline"
+    variables["OCLGRIND_BUILD_OPTIONS"] = "-Dalways_inline=noinline"
     variables["REKINDLE_CACHE_DIR"] = folder / "cache"
     variables["REKINDLE_DUMP_DIR"] = folder / "kernels"
     done = run_python(WORKLOAD, *parts, REKINDLE_DRIVER="opencl", REKINDLE_EXACT_BUFFERS=1, **variables)

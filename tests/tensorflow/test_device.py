@@ -186,7 +186,7 @@ for draw in (tf.random.uniform, tf.random.normal, tf.random.truncated_normal):
     draw([7]).numpy(), draw([3], dtype=tf.float64).numpy()
 """
     variables = {"OCL_ICD_VENDORS": str(tmp_path), "OCLGRIND_LOG": str(tmp_path / "log")}
-    variables["OCLGRIND_BUILD_OPTIONS"] = "-cl-opt-disable -Dalways_inline=noinline"
+    variables["OCLGRIND_BUILD_OPTIONS"] = "-Dalways_inline=noinline"
     assert (
         "Oclgrind"
         in run_python(code, REKINDLE_DRIVER="opencl", REKINDLE_EXACT_BUFFERS="1", **variables).stdout

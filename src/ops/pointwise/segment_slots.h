@@ -29,11 +29,12 @@ class SegmentSlots {
     return slots;
   }
 
-  // As the tensors slot0, slot1 and so on. The slots are free again afterwards.
+  // For segment_slots.kernel. The slots are free again afterwards.
   void declare(Launch& launch, Dtype dtype) {
     constexpr std::array<const char*, 12> names{"slot0", "slot1", "slot2", "slot3", "slot4",  "slot5",
                                                 "slot6", "slot7", "slot8", "slot9", "slot10", "slot11"};
-    static_assert(slot_count <= names.size());
+    static_assert(slot_count == 11 || slot_count == 12);
+    launch.define_text("LAST_SLOT", names[slot_count - 1]);
     for (int slot = 0; slot < slot_count; ++slot)
       launch.output(names[slot], View::contiguous(segments_[slot < segments_.size() ? slot : 0], dtype, {}));
     segments_.truncate(0);
