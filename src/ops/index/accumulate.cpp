@@ -35,7 +35,9 @@ bool is_slice_dimension(const Places& places, int dim) {
 }  // namespace
 
 void accumulate(Stream& stream, const Places& to, const View& source, const Accumulation& how) {
-  const View values = source.expanded(to.shape());
+  View values = source;
+  if (how.source_rows) values.sizes[0] = to.shape()[0];
+  values = values.expanded(to.shape());
   const Dtype dtype = to.base.dtype;
   if (is_complex(dtype) && how.combine >= Combine::maximum) {
     fail(ErrorKind::unsupported, "a scatter's maximum and minimum are not implemented for '", dtype, "'");
@@ -69,7 +71,13 @@ void accumulate(Stream& stream, const Places& to, const View& source, const Accu
     const int64_t starts = finishes ? sorted.count : block_count;
     Launch launch(stream, "ops/index/accumulate.kernel", "accumulate");
     launch.type("T", dtype).type("Real", real_part_of(dtype)).define("BLOCK_BITS", block_bits);
-    launch.output("out", reach_of(to)).input("in", values).output("blocks", blocks);
+    launch.output("out", reach_of(to)).input("in", source).output("blocks", blocks);
+    launch.define("PICKS_ROWS", how.source_rows.has_value()).define("HAS_FACTORS", how.factors.has_value());
+    if (how.source_rows) {
+      launch.input("source_rows", *how.source_rows).index("pick_stride", how.source_rows->strides[0]);
+      launch.index("row_count", source.sizes[0]).index("row_stride", source.strides[0]);
+    }
+    if (how.factors) launch.input("factors", *how.factors).index("factor_stride", how.factors->strides[0]);
     launch.input("places", sorted.places).input("numbers", sorted.numbers);
     launch.walk("entries", entry).index("entry_count", sorted.count).index("starts", starts);
     launch.walk("slice", slice).index("slice_count", slice.count());

@@ -10,6 +10,9 @@ enum class Combine { last, sum, mean, product, maximum, minimum };
 struct Accumulation {
   Combine combine = Combine::sum;
   bool includes_old_value = true;
+  // For slices of a matrix at a vector of indices. Slice n is the source's row `source_rows[n]`, times
+  // `factors[n]`, so a source that repeats its rows need not be written out.
+  std::optional<View> source_rows{}, factors{};
 };
 
 // A scatter in which every element counts. Half types are summed in float, and rounded once.

@@ -28,4 +28,8 @@ struct EmbeddingBags {
   int64_t padding;  // an index that is left out, if it is not negative
 };
 
+// The gradient of the weights of a sum, into a contiguous `out`. `gradient` is [bags, columns].
+void bag_weights_backward(Stream& stream, const View& out, const View& gradient, const View& table,
+                          const View& indices, const View& bag_of_index, int64_t padding);
+
 }  // namespace rekindle::ops

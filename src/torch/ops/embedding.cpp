@@ -17,15 +17,22 @@ void check_indices(const char* name, const Tensor& indices) {
               ": expected indices and offsets of type Long or Int, but got ", indices.scalar_type());
 }
 
-OPERATOR(embedding_dense_backward) {
+// Adds a row of `slopes` to the table's gradient for each index.
+Tensor table_gradient(const Tensor& slopes, const Tensor& indices, int64_t rows, int64_t padding,
+                      bool by_frequency, ops::Accumulation how = {}) {
   check_indices("embedding_backward", indices);
-  Tensor gradient = new_tensor({num_weights, grad_output.size(-1)}, grad_output.options()).zero_();
-  const Tensor rows = indices.reshape({-1});
-  ops::Places places = slices_at(gradient_rule, gradient, 0, rows);
-  if (padding_idx >= 0) places.ignored = padding_idx;
-  write_to(places, grad_output.reshape({rows.numel(), gradient.size(1)}),
-           scale_grad_by_freq ? ops::Combine::mean : ops::Combine::sum, false);
+  Tensor gradient = new_tensor({rows, slopes.size(1)}, slopes.options()).zero_();
+  ops::Places places = slices_at(gradient_rule, gradient, 0, indices);
+  if (padding >= 0) places.ignored = padding;
+  how.combine = by_frequency ? ops::Combine::mean : ops::Combine::sum;
+  how.includes_old_value = false;
+  ops::accumulate(stream_of(slopes), places, view_of(slopes), how);
   return gradient;
+}
+
+OPERATOR(embedding_dense_backward) {
+  return table_gradient(grad_output.reshape({indices.numel(), grad_output.size(-1)}), indices.reshape({-1}),
+                        num_weights, padding_idx, scale_grad_by_freq);
 }
 
 // A row that is named twice gets the same values twice.
@@ -88,18 +95,23 @@ OPERATOR(_embedding_bag_dense_backward) {
   }
   const Tensor shares =
       static_cast<Mode>(mode) == Mode::mean ? grad.div(bag_size.clamp_min(1).unsqueeze(1)) : grad;
-  const Tensor rows = shares.index_select(0, offset2bag);
-  if (per_sample_weights && per_sample_weights->defined()) rows.mul_(per_sample_weights->unsqueeze(1));
-  return kernel_embedding_dense_backward(rows, indices, num_weights, padding_idx, scale_grad_by_freq);
+  ops::Accumulation how;
+  how.source_rows = view_of(offset2bag);
+  how.factors = optional_view_of(per_sample_weights);
+  TORCH_CHECK(indices.dim() == 1 && offset2bag.sizes() == indices.sizes() &&
+                  (!how.factors || how.factors->sizes == how.source_rows->sizes),
+              "embedding_bag_backward: expected one bag and one weight for each index");
+  return table_gradient(shares, indices, num_weights, padding_idx, scale_grad_by_freq, how);
 }
 
 OPERATOR(_embedding_bag_per_sample_weights_backward) {
   TORCH_CHECK(static_cast<Mode>(mode) == Mode::sum,
               "embedding_bag_backward: per_sample_weights only supported for mode='sum'");
-  return grad.index_select(0, offset2bag)
-      .mul_(weight.index_select(0, indices))
-      .sum(1)
-      .masked_fill_(indices.eq(padding_idx), 0);
+  check_indices("embedding_bag_backward", indices);
+  Tensor gradient = new_tensor(indices.sizes(), grad.options());
+  ops::bag_weights_backward(stream_of(grad), view_of(gradient), view_of(grad), view_of(weight),
+                            view_of(indices), view_of(offset2bag), padding_idx);
+  return gradient;
 }
 
 }  // namespace
