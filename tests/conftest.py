@@ -8,7 +8,7 @@ import hypothesis
 import pytest
 import torch
 
-import rekindle  # noqa: F401
+import rekindle
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None
@@ -47,5 +47,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(autouse=True)
 def seeded_and_drained():
     torch.manual_seed(0)
+    failed_compiles = rekindle.recoveries()["compile"]
     yield
     torch.gpu.synchronize()  # a kernel's fault belongs to the test that launched it
+    assert rekindle.recoveries()["compile"] == failed_compiles, "a candidate kernel did not compile"

@@ -11,7 +11,16 @@ from ._build import VERSION as __version__  # noqa: E402
 from ._models import LoadedModel, UnsupportedModelError, export, load  # noqa: E402
 from ._wrappers import as_cuda  # noqa: E402
 
-__all__ = ["LoadedModel", "UnsupportedModelError", "__version__", "as_cuda", "counters", "export", "load"]
+__all__ = [
+    "LoadedModel",
+    "UnsupportedModelError",
+    "__version__",
+    "as_cuda",
+    "counters",
+    "export",
+    "load",
+    "recoveries",
+]
 
 _registration.register_device()
 _wrappers.install()
@@ -20,3 +29,8 @@ _wrappers.install()
 def counters() -> dict[str, int]:
     """Totals for this process: launches, compiles, bytes_to_host, bytes_to_device and fallbacks."""
     return _C.counters()
+
+
+def recoveries() -> dict[str, int]:
+    """The failures that this process worked around, by kind. None of them changed a result."""
+    return _C.recoveries()

@@ -25,6 +25,11 @@ void throw_error(ErrorKind kind, const std::string& message) {
   throw Error(kind, subjects + message);
 }
 
+std::string message_of(const std::exception& error) {
+  const auto* ours = dynamic_cast<const Failure*>(&error);
+  return ours != nullptr ? ours->message() : error.what();
+}
+
 std::string format_bytes(uint64_t bytes) {
   constexpr std::array<const char*, 5> units{"bytes", "KiB", "MiB", "GiB", "TiB"};
   auto amount = static_cast<double>(bytes);

@@ -7,19 +7,39 @@
 
 namespace rekindle {
 
-enum class ErrorKind { runtime, value, index, unsupported, out_of_memory };
+enum class ErrorKind {
+  runtime,
+  value,
+  index,
+  unsupported,
+  out_of_memory,
+  compile,  // a driver's compiler rejected a kernel
+  refused,  // a driver refused one call, which did nothing
+  library,  // a vendor's library failed
+  lost,     // work that was already queued did not run, or the whole device is gone
+};
 
-class Error : public std::runtime_error {
+// A base of every error of ours, whichever framework's exception carries it.
+class Failure {
  public:
-  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  Failure(ErrorKind kind, const std::string& message) : kind_(kind), message_(message) {}
   ErrorKind kind() const { return kind_; }
+  const char* message() const { return message_.what(); }
 
  private:
   ErrorKind kind_;
+  std::runtime_error message_;  // a text whose copy cannot throw
 };
 
-// A framework adapter installs a function that throws the framework's own exception for each kind.
-// Code that recovers from a failure must therefore catch std::exception, not Error.
+class Error : public std::runtime_error, public Failure {
+ public:
+  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), Failure(kind, message) {}
+};
+
+// Without the trace that a framework may add.
+std::string message_of(const std::exception& error);
+
+// A framework adapter installs a function that throws the framework's own exception, as a Failure too.
 using ErrorThrower = void (*)(ErrorKind, const std::string&);
 void set_error_thrower(ErrorThrower thrower);
 

@@ -112,6 +112,13 @@ MappedFile::~MappedFile() {
 
 void call_in_child_after_fork(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }
 
+void fail_at_exit() {
+  std::atexit([] {
+    std::fflush(nullptr);
+    _exit(EXIT_FAILURE);
+  });
+}
+
 InterruptCatcher::InterruptCatcher() {
   const std::lock_guard lock(catchers_mutex);
   if (catchers++ > 0) return;

@@ -44,6 +44,8 @@ class MappedFile {
 };
 
 void call_in_child_after_fork(void (*handler)());
+// Lets the program end as it would, but with the status 1.
+void fail_at_exit();
 
 // While one of these lives, Ctrl-C goes to it instead of the process's handler. One that is not taken goes
 // on.

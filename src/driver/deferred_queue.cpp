@@ -23,6 +23,7 @@ class DeferredQueue final : public Queue, public TimesLaunches {
   }
 
   void launch(Kernel& kernel, Grid grid, const Arguments& arguments) override {
+    if (arguments.sender == nullptr) return caught_up().launch(kernel, grid, arguments);
     const std::lock_guard lock(adding_);
     if (!worker_.joinable()) worker_ = std::thread([this] { work(); });
     while (added_ - made_ == ring_.size()) std::this_thread::yield();
@@ -30,6 +31,7 @@ class DeferredQueue final : public Queue, public TimesLaunches {
     const auto* parameters = static_cast<const char*>(arguments.parameters);
     pending.kernel = &kernel;
     pending.grid = grid;
+    pending.sender = arguments.sender;
     pending.buffers.assign(arguments.buffers, arguments.buffers + arguments.buffer_count);
     pending.parameters.assign(parameters, parameters + arguments.parameter_bytes);
     ++added_;
@@ -52,6 +54,7 @@ class DeferredQueue final : public Queue, public TimesLaunches {
   struct Pending {
     Kernel* kernel = nullptr;
     Grid grid;
+    Sender* sender = nullptr;
     std::vector<Location> buffers;
     std::vector<char> parameters;
   };
@@ -66,8 +69,8 @@ class DeferredQueue final : public Queue, public TimesLaunches {
         queue_->launch(*pending.kernel, pending.grid,
                        {pending.buffers.data(), static_cast<int>(pending.buffers.size()),
                         pending.parameters.data(), pending.parameters.size()});
-      } catch (const std::exception&) {
-        if (!failure_) failure_ = std::current_exception();
+      } catch (const std::exception& error) {
+        pending.sender->report_lost_launch(error);
       }
     }
   }
@@ -76,7 +79,6 @@ class DeferredQueue final : public Queue, public TimesLaunches {
   Queue& caught_up() {
     const std::lock_guard lock(making_);
     make_pending();
-    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
     return *queue_;
   }
 
@@ -111,7 +113,6 @@ class DeferredQueue final : public Queue, public TimesLaunches {
   std::atomic<bool> asleep_{false}, stopping_{false};
   std::mutex adding_, making_, sleeping_;
   std::condition_variable alarm_;
-  std::exception_ptr failure_;
   std::thread worker_;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <string>
@@ -81,11 +82,19 @@ constexpr int max_launch_buffers = 31;
 // A queue that gathers launches into one job for the device takes no more, and ends the job at an event.
 constexpr int max_gathered_launches = 32;
 
+// Hears of a launch that a queue held back, and that then failed.
+class Sender {
+ public:
+  virtual ~Sender() = default;
+  virtual void report_lost_launch(const std::exception& cause) = 0;
+};
+
 struct Arguments {
   const Location* buffers;
   int buffer_count;
   const void* parameters;
   size_t parameter_bytes;
+  Sender* sender = nullptr;  // without one, no queue holds the launch back
 };
 
 class Event {
@@ -125,7 +134,7 @@ class Queue {
   // `batch` starts empty, and belongs to the caller. False if no batch has begun.
   virtual bool begin_batch(std::unique_ptr<Batch>& /*batch*/) { return false; }
   // Gives the number of launches that did not go one by one.
-  virtual int end_batch() { return 0; }
+  virtual int end_batch() noexcept { return 0; }
 };
 
 class Device {

@@ -43,7 +43,6 @@ void Plan::run(Host& host) const {
     is_opaque ? host.call(step.node) : replay.step(i, host.stream(), host.addresses);
     for (const int buffer : step.releases) host.release(buffer);
   }
-  replay.finish();
   host.current = nullptr;
 }
 

@@ -50,10 +50,7 @@ Replay::Run::Run(Replay& replay, Stream& stream, size_t buffers, RunStep run_ste
 }
 
 Replay::Run::~Run() {
-  try {
-    finish();
-  } catch (const std::exception&) {  // an earlier error is on its way
-  }
+  if (is_in_batch_) counters.batched_launches += stream_.queue().end_batch();
 }
 
 void Replay::Run::step(size_t step, Stream& stream, const std::vector<Address>& addresses) {
@@ -68,10 +65,6 @@ void Replay::Run::step(size_t step, Stream& stream, const std::vector<Address>& 
     }
   }
   run_step_(step, stream, addresses);
-}
-
-void Replay::Run::finish() {
-  if (std::exchange(is_in_batch_, false)) counters.batched_launches += stream_.queue().end_batch();
 }
 
 }  // namespace rekindle::graph

@@ -22,7 +22,6 @@ class Replay {
     ~Run();
 
     void step(size_t step, Stream& stream, const std::vector<Address>& addresses);
-    void finish();
 
    private:
     Replay& replay_;

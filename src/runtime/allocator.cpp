@@ -32,7 +32,7 @@ Allocator::~Allocator() {
   for (const auto& segment : segments_) unmap_segment(segment.first);
 }
 
-Address Allocator::allocate(int64_t bytes, driver::Queue& queue) {
+Address Allocator::allocate(int64_t bytes, driver::Queue& queue, const Origin& origin) {
   if (bytes == 0) return 0;
   const std::lock_guard lock(mutex_);
   const bool must_fail = allocations_until_failure_ >= 0 && allocations_until_failure_-- == 0;
@@ -59,6 +59,7 @@ Address Allocator::allocate(int64_t bytes, driver::Queue& queue) {
   if (block == nullptr) block = add_segment(pool, size, size);
   if (block == nullptr) fail_allocation(bytes);
   block->requested = bytes;
+  block->origin = origin;
   split(*block, size);
   statistics_.allocated.add(is_small, size);
   statistics_.requested.add(is_small, bytes);
@@ -74,13 +75,7 @@ void Allocator::free(Address address) noexcept {
   statistics_.allocated.remove(block.pool->is_small, block.bytes);
   statistics_.requested.remove(block.pool->is_small, block.requested);
   if (block.other_users.empty()) return return_to_pool(&block);
-  try {
-    Retiring retiring{&block, {}};
-    for (driver::Queue* queue : std::exchange(block.other_users, {}))
-      retiring.events.push_back(queue->record(false));
-    retiring_.push_back(std::move(retiring));
-  } catch (const std::exception&) {  // the device is lost, which the next wait reports; never reuse the block
-  }
+  retiring_.push_back({&block, {}});
 }
 
 void Allocator::record_use(Address address, driver::Queue& queue) {
@@ -92,6 +87,12 @@ void Allocator::record_use(Address address, driver::Queue& queue) {
   auto& users = found->second.other_users;
   if (&queue != found->second.pool->queue && std::count(users.begin(), users.end(), &queue) == 0)
     users.push_back(&queue);
+}
+
+Origin Allocator::origin_of(Address address) {
+  const std::lock_guard lock(mutex_);
+  const auto found = blocks_.find(address);
+  return found != blocks_.end() ? found->second.origin : Origin{};
 }
 
 void Allocator::release_cache() {
@@ -185,14 +186,21 @@ void Allocator::return_to_pool(Block* block) {
 }
 
 void Allocator::collect_retired(bool wait) {
-  retiring_.remove_if([&](const Retiring& retiring) {
-    for (const auto& event : retiring.events) {
+  for (auto at = retiring_.begin(); at != retiring_.end();) {
+    // Here rather than in `free`, which could not report a failure.
+    for (auto& users = at->block->other_users; !users.empty(); users.pop_back())
+      at->events.push_back(users.back()->record(false));
+    const auto has_passed = [&](const auto& event) {
       if (wait) event->wait();
-      if (!event->done()) return false;
+      return event->done();
+    };
+    if (std::all_of(at->events.begin(), at->events.end(), has_passed)) {
+      return_to_pool(at->block);
+      at = retiring_.erase(at);
+    } else {
+      ++at;
     }
-    return_to_pool(retiring.block);
-    return true;
-  });
+  }
 }
 
 int64_t Allocator::release_free_segments(Pool& pool) {

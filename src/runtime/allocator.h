@@ -9,6 +9,7 @@
 
 #include "runtime/address.h"
 #include "runtime/memory_statistics.h"
+#include "runtime/origin.h"
 
 namespace rekindle {
 
@@ -30,8 +31,9 @@ class Allocator {
   ~Allocator();
 
   // Zero bytes have the address zero.
-  Address allocate(int64_t bytes, driver::Queue& queue);
+  Address allocate(int64_t bytes, driver::Queue& queue, const Origin& origin = {});
   void free(Address address) noexcept;
+  Origin origin_of(Address address);
   // Once freed, the block is not reused until this other queue has done the work that it had by then.
   void record_use(Address address, driver::Queue& queue);
   // Gives unused segments back to the driver.
@@ -66,6 +68,7 @@ class Allocator {
     Block *previous = nullptr, *next = nullptr;  // neighbours in the segment
     bool is_free = false;
     std::vector<driver::Queue*> other_users;
+    Origin origin{};
 
     bool is_whole_segment() const { return previous == nullptr && next == nullptr; }
   };

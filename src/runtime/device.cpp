@@ -1,10 +1,13 @@
 #include "runtime/device.h"
 
+#include <iostream>
+
 #include "base/os.h"
 #include "base/settings.h"
 #include "driver/discovery.h"
 #include "runtime/backlog.h"
 #include "runtime/kernel_cache.h"
+#include "runtime/ledger.h"
 #include "runtime/rehearsal.h"
 #include "runtime/tuner.h"
 
@@ -67,7 +70,7 @@ Stream& Device::stream(int number) {
 
 void Device::drain() {
   for (Stream* made : streams_) {
-    if (made != nullptr) made->queue().finish();
+    if (made != nullptr) made->finish();
   }
 }
 
@@ -90,7 +93,7 @@ void Device::report_failure(const std::string& message) {
 void Device::raise_failure() {
   if (!has_failure_.load(std::memory_order_relaxed)) return;
   const std::lock_guard lock(failure_mutex_);
-  if (has_failure_.exchange(false)) fail(ErrorKind::runtime, failure_);
+  if (has_failure_.exchange(false)) fail(ErrorKind::lost, failure_);
 }
 
 int device_count() { return static_cast<int>(machine().devices.size()); }
@@ -113,13 +116,25 @@ bool in_bad_fork() { return forked; }
 void drain_devices() noexcept {
   if (!opened || forked) return;
   Rehearsal::stop();
-  for (const auto& device : machine().devices) {
+  std::string errors;
+  const auto collect = [&](const auto& step) {
     try {
-      device->kernels().drain();
-      device->drain();
-    } catch (const std::exception&) {  // a lost device has nothing left to wait for
+      step();
+    } catch (const std::exception& error) {
+      errors += concat("Rekindle: ", message_of(error), "\n");
     }
+  };
+  for (const auto& device : machine().devices) {
+    device->kernels().drain();
+    collect([&] {
+      device->drain();
+      device->raise_failure();
+    });
   }
+  collect(Ledger::raise_any_error);
+  if (errors.empty()) return;
+  std::cerr << errors;
+  os::fail_at_exit();
 }
 
 }  // namespace rekindle

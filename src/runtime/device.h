@@ -72,7 +72,8 @@ Device& device_at(int index);
 bool drivers_are_open();
 // True in a child that was forked after the drivers were opened. Drivers do not survive that.
 bool in_bad_fork();
-// Waits for all work on all devices. Drivers may crash if the process exits under running kernels.
+// For the end of the process, since drivers may crash if it exits under running kernels. It waits for all
+// work. An error that nothing has raised is printed, and the process will exit with the status 1.
 void drain_devices() noexcept;
 
 }  // namespace rekindle

@@ -38,4 +38,49 @@ void raise_fault(const FaultRecord& record) {
   fail(kind, message, " (found by an earlier GPU operation, whose result is not valid)");
 }
 
+FaultSlot::FaultSlot(driver::Device& device, driver::Queue& queue)
+    : queue_(queue),
+      record_(device.allocate(sizeof(FaultRecord))),
+      copy_(device.allocate_pinned(sizeof(FaultRecord))) {
+  if (!record_) fail(ErrorKind::out_of_memory, device.info().name, " has no memory left");
+  clear();
+}
+
+void FaultSlot::clear() {
+  static const FaultRecord none;
+  queue_.upload(location(), &none, sizeof none);
+  queue_.finish();
+  *static_cast<FaultRecord*>(copy_->data()) = none;
+}
+
+void FaultSlot::expect() {
+  const std::lock_guard lock(mutex_);
+  ++expected_;
+}
+
+uint64_t FaultSlot::publish() {
+  const std::lock_guard lock(mutex_);
+  if (published_ != expected_) queue_.download(copy_->data(), location(), sizeof(FaultRecord));
+  return published_ = expected_;
+}
+
+void FaultSlot::confirm(uint64_t published) {
+  const std::lock_guard lock(mutex_);
+  confirmed_ = std::max(confirmed_, published);
+}
+
+bool FaultSlot::is_open() {
+  const std::lock_guard lock(mutex_);
+  return confirmed_ != expected_ || has_fault();
+}
+
+std::optional<FaultRecord> FaultSlot::take() {
+  const std::lock_guard lock(mutex_);
+  if (!has_fault()) return std::nullopt;
+  queue_.finish();  // the copy may be under way
+  const FaultRecord found = *static_cast<const FaultRecord*>(copy_->data());
+  clear();
+  return found;
+}
+
 }  // namespace rekindle

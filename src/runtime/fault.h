@@ -1,8 +1,10 @@
 #pragma once
 
+#include <mutex>
 #include <string>
 
 #include "base/error.h"
+#include "driver/driver.h"
 
 namespace rekindle {
 
@@ -24,5 +26,33 @@ struct FaultRecord {
 };
 
 [[noreturn]] void raise_fault(const FaultRecord& record);
+
+// A record on a device, with a copy on the host that follows it in its queue's order. So the host learns of
+// a fault by any wait that depends on it, with no transfer of its own.
+class FaultSlot {
+ public:
+  FaultSlot(driver::Device& device, driver::Queue& queue);
+
+  driver::Location location() const { return {record_.get(), 0}; }
+  // Call after launching a kernel that may write the record.
+  void expect();
+  // Queues the copy, if one is due. Once the queue has finished, `confirm` takes the result.
+  uint64_t publish();
+  void confirm(uint64_t published);
+  // Whether a fault is there, or may still come.
+  bool is_open();
+  // The fault that has reached the host, if any. It clears the record.
+  std::optional<FaultRecord> take();
+
+ private:
+  void clear();
+  bool has_fault() const { return static_cast<const volatile FaultRecord*>(copy_->data())->site != 0; }
+
+  driver::Queue& queue_;
+  const std::unique_ptr<driver::Buffer> record_;
+  const std::unique_ptr<driver::PinnedBuffer> copy_;
+  std::mutex mutex_;
+  uint64_t expected_ = 0, published_ = 0, confirmed_ = 0;  // counts of launches
+};
 
 }  // namespace rekindle

@@ -3,6 +3,7 @@
 #include "base/digest.h"
 #include "base/embedded.h"
 #include "base/os.h"
+#include "base/recovery.h"
 #include "base/settings.h"
 #include "runtime/counters.h"
 #include "runtime/disk_cache.h"
@@ -31,7 +32,7 @@ driver::Kernel& KernelCache::wait_for(Slot& slot, driver::KernelSource source) {
     started_.push_back(&slot);
   }
   const auto making = slot.making;
-  const int attempt = slot.failures;
+  const int failures = slot.failures;
   lock.unlock();
 
   for (bool ready = false; !ready;) {
@@ -44,7 +45,7 @@ driver::Kernel& KernelCache::wait_for(Slot& slot, driver::KernelSource source) {
     return *slot.kernel;
   } catch (const std::exception&) {  // it may have been for want of memory, so the next call tries again
     lock.lock();
-    if (slot.failures == attempt) {
+    if (slot.failures == failures) {
       ++slot.failures;
       slot.making = {};
     }
@@ -71,10 +72,10 @@ std::unique_ptr<driver::Kernel> KernelCache::load_or_build(Slot& slot, driver::K
   const std::string key =
       concat(REKINDLE_VERSION, "\n", info_.name, "\n", info_.toolchain, "\n", source.text);
   if (const auto binary = disk_cache::read("kernels", key)) {
-    try {
-      return device_.load(source, *binary);
-    } catch (const std::exception&) {  // an update of the system can outdate a binary: build it again
-    }
+    // An update of the system can outdate a binary.
+    std::unique_ptr<driver::Kernel> loaded;
+    if (attempt({ErrorKind::compile, ErrorKind::refused}, [&] { loaded = device_.load(source, *binary); }))
+      return loaded;
   }
   slot.is_compiled = true;
   auto kernel = device_.build(source);

@@ -59,7 +59,7 @@ Launch& Launch::tensor(const char* name, Kind kind, const View& view) {
   const int64_t span = view.span();
   note_index(span);
   // An empty tensor has no memory and is never read, but every argument needs a buffer.
-  buffers_.push_back(span == 0 ? stream_.fault_record()
+  buffers_.push_back(span == 0 ? stream_.placeholder()
                      : LaunchList::in_preparation() != nullptr
                          ? LaunchList::unresolved(view.address)
                          : resolve(view.address, stream_.device().index()));
@@ -67,8 +67,8 @@ Launch& Launch::tensor(const char* name, Kind kind, const View& view) {
 }
 
 Launch& Launch::may_fault(const FaultSite& site) {
-  may_fault_ = true;
-  buffers_.push_back(stream_.fault_record());
+  fault_buffer_ = buffers_.size();
+  buffers_.push_back(stream_.placeholder());
   return add({"fault_record", Kind::output, Dtype::u32, 0}).scalar("fault_site", Dtype::i32, site.number());
 }
 
@@ -175,7 +175,7 @@ void Launch::run(Grid grid) {
                               grid,
                               name_,
                               largest_index_,
-                              may_fault_,
+                              fault_buffer_,
                               piece_of(can, grid, work),
                               needs_wide_index() ? 8 : 4,
                               is_too_long(can, work * driver::max_gathered_launches)};

@@ -99,7 +99,7 @@ class Launch {
   Stream& stream_;
   const char *file_, *name_;
   int group_size_ = default_group_size, resident_groups_ = 1;
-  bool may_fault_ = false;
+  int fault_buffer_ = -1;
   int64_t largest_index_ = 0;
   double work_ = 0;
   Key key_;

@@ -2,7 +2,6 @@
 
 #include "base/integers.h"
 #include "runtime/counters.h"
-#include "runtime/waiting.h"
 #include "runtime/workspace.h"
 
 namespace rekindle {
@@ -10,6 +9,8 @@ namespace {
 
 constexpr int scratch_tensor = -1, most_tensors = 1 << 19;  // stand-ins lie below all real addresses
 constexpr Address quad_alignment = 32;                      // of the widest real dtype
+
+struct Unpreparable : std::exception {};
 
 int tensor_at(Address address) { return static_cast<int>(address >> segment_offset_bits) - 2; }
 
@@ -26,16 +27,16 @@ std::optional<LaunchList> LaunchList::prepare(Stream& stream, const std::functio
   const std::shared_ptr<void> ending(nullptr, [](void*) { in_preparation_ = nullptr; });
   try {
     job();
-  } catch (const Interruption&) {
-    throw;
-  } catch (const std::exception&) {
+  } catch (const Unpreparable&) {
     return std::nullopt;
   }
   if (list.scratch_bytes_ > stream.device().capabilities().max_buffer_bytes) return std::nullopt;
   return list;
 }
 
-void LaunchList::refuse_preparation() { require(in_preparation_ == nullptr, "the job cannot be prepared"); }
+void LaunchList::refuse_preparation() {
+  if (in_preparation_ != nullptr) throw Unpreparable();
+}
 
 void LaunchList::add(const Submission& submission, const driver::Arguments& arguments) {
   const auto* bytes = static_cast<const unsigned char*>(arguments.parameters);
@@ -45,7 +46,7 @@ void LaunchList::add(const Submission& submission, const driver::Arguments& argu
   for (const driver::Location& buffer : entries_.back().buffers) {
     if (buffer.buffer != nullptr) continue;
     const int tensor = tensor_at(buffer.offset);
-    require(tensor >= scratch_tensor && tensor < most_tensors, "the job has memory of its own");
+    if (tensor < scratch_tensor || tensor >= most_tensors) throw Unpreparable();  // memory of its own
     if (tensor != scratch_tensor && std::count(tensors_.begin(), tensors_.end(), tensor) == 0)
       tensors_.push_back(tensor);
   }
@@ -67,7 +68,7 @@ void LaunchList::give_back(Address address) {
 bool LaunchList::run(Stream& stream, const std::vector<Address>& tensors) const {
   const auto is_misaligned = [&](int tensor) { return tensors[tensor] % quad_alignment != 0; };
   if (std::any_of(tensors_.begin(), tensors_.end(), is_misaligned)) return false;
-  const auto scratch = borrow_workspace(stream, Dtype::u8, scratch_bytes_);
+  const Workspace scratch(stream, Dtype::u8, scratch_bytes_);
   if (!scratch) return false;
   for (const Entry& entry : entries_) {
     FixedVector<driver::Location, driver::max_launch_buffers> buffers;

@@ -10,7 +10,7 @@ namespace rekindle {
 class LaunchList {
  public:
   // Stands for the address of a tensor while a job is prepared. It resolves to no memory, so a job that does
-  // anything but launch kernels fails, instead of leaving a part of its work out of the list.
+  // anything but launch kernels cannot leave a part of its work out of the list.
   static Address stand_in(int tensor);
   // Runs nothing on the device. Empty if the job cannot be prepared.
   static std::optional<LaunchList> prepare(Stream& stream, const std::function<void()>& job);
@@ -21,7 +21,7 @@ class LaunchList {
 
   // For the code that a job calls.
   static LaunchList* in_preparation() { return in_preparation_; }
-  static void refuse_preparation();
+  static void refuse_preparation();  // before any work that is not a launch
   static driver::Location unresolved(Address address) { return {nullptr, static_cast<int64_t>(address)}; }
   void add(const Submission& submission, const driver::Arguments& arguments);
   Address borrow(int64_t bytes);

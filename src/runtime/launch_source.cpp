@@ -35,8 +35,8 @@ driver::KernelSource Launch::describe() const {
   if (needs_wide_index() && !can.int64) {
     fail(ErrorKind::unsupported, name_, ": ", device.info().name, " cannot index a tensor of 2^31 elements");
   }
-  require(group_size_ <= can.max_group_size && buffers_.size() <= can.max_buffers, name_, " does not fit ",
-          device.info().name);
+  if (group_size_ > can.max_group_size || buffers_.size() > can.max_buffers)
+    fail(ErrorKind::unsupported, name_, " does not fit ", device.info().name);
 
   std::ostringstream macros, members, buffers, bindings, libraries;
   std::set<Dtype> stored;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/integers.h"
+#include "base/recovery.h"
 #include "runtime/device.h"
 
 namespace rekindle {
@@ -11,26 +12,77 @@ void* PinnedPool::allocate(Device& device, int64_t bytes) {
   // Eight sizes between powers of two: enough reuse, and little locked memory wasted.
   const int64_t size = round_up(bytes, std::max<int64_t>(ceil_power_of_two(bytes) / 16, 4096));
   const std::lock_guard lock(mutex_);
-  for (auto [at, end] = free_blocks_.equal_range(size); at != end; ++at) {
-    Block& block = *at->second;
-    if (!std::all_of(block.last_uses.begin(), block.last_uses.end(),
-                     [](const auto& use) { return use.second.done(); }))
-      continue;
-    block.last_uses.clear();
-    free_blocks_.erase(at);
-    return block.buffer->data();
+  collect_retired(false);
+  Block* block = take_idle(size);
+  if (block == nullptr) {
+    constexpr int64_t allowance =
+        16 << 20;  // unpinning waits for the device, which small blocks do not repay
+    shrink_to(2 * std::max(highest_demand_, demand_ + size) + allowance - size);
+    std::unique_ptr<driver::PinnedBuffer> buffer;
+    const auto pin = [&] { buffer = device.driver().allocate_pinned(size); };
+    if (!attempt({ErrorKind::out_of_memory}, pin)) {
+      collect_retired(true);
+      shrink_to(0);
+      pin();
+    }
+    block = &blocks_[buffer->data()];
+    *block = {std::move(buffer), size, 0, {}};
+    held_ += size;
   }
-  auto buffer = device.driver().allocate_pinned(size);
-  void* start = buffer->data();
-  blocks_[start] = {std::move(buffer), size, {}};
-  return start;
+  block->requested = size;
+  demand_ += size;
+  highest_demand_ = std::max(highest_demand_, demand_);
+  return block->buffer->data();
+}
+
+// The smallest that is large enough, unless it would be half empty.
+PinnedPool::Block* PinnedPool::take_idle(int64_t bytes) {
+  auto best = idle_.end();
+  for (auto at = idle_.begin(); at != idle_.end(); ++at) {
+    const int64_t size = (*at)->bytes;
+    if (size >= bytes && size < 2 * bytes && (best == idle_.end() || size < (*best)->bytes)) best = at;
+    if (size == bytes) break;
+  }
+  if (best == idle_.end()) return nullptr;
+  Block* const block = *best;
+  idle_.erase(best);
+  return block;
+}
+
+void PinnedPool::collect_retired(bool wait) {
+  const auto has_passed = [&](const auto& use) {
+    if (wait) use.second.marker().wait();
+    return use.second.done();
+  };
+  for (auto next = retiring_.begin(); next != retiring_.end();) {
+    const auto at = next++;
+    Block& block = **at;
+    if (!std::all_of(block.last_uses.begin(), block.last_uses.end(), has_passed)) continue;
+    block.last_uses.clear();
+    demand_ -= block.requested;
+    idle_.splice(idle_.end(), retiring_, at);
+  }
+}
+
+void PinnedPool::shrink_to(int64_t bytes) {
+  for (; held_ > bytes && !idle_.empty(); idle_.pop_front()) {
+    held_ -= idle_.front()->bytes;
+    blocks_.erase(idle_.front()->buffer->data());
+  }
+}
+
+void PinnedPool::release_cache() {
+  if (in_bad_fork()) return;
+  const std::lock_guard lock(mutex_);
+  collect_retired(true);
+  shrink_to(0);
+  highest_demand_ = demand_;
 }
 
 void PinnedPool::free(void* start) noexcept {
   if (start == nullptr || in_bad_fork()) return;
   const std::lock_guard lock(mutex_);
-  Block* block = find(start);
-  free_blocks_.emplace(block->bytes, block);
+  retiring_.push_back(find(start));
 }
 
 PinnedPool::Block* PinnedPool::find(const void* pointer) {
@@ -47,8 +99,9 @@ bool PinnedPool::holds(const void* pointer) {
 }
 
 void PinnedPool::record_use(const void* pointer, Stream& stream) {
+  const Event end = stream.end_of_transfer();
   const std::lock_guard lock(mutex_);
-  find(pointer)->last_uses.insert_or_assign(&stream, Event(stream, false));
+  find(pointer)->last_uses.insert_or_assign(&stream, end);
 }
 
 PinnedPool& pinned_pool() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <map>
 #include <mutex>
 
@@ -8,6 +9,7 @@
 namespace rekindle {
 
 // Page-locked host memory, cached because pinning is slow. A freed block waits for the transfers that use it.
+// The pool holds little more than twice the most that was ever needed at once.
 class PinnedPool {
  public:
   void* allocate(Device& device, int64_t bytes);
@@ -15,19 +17,25 @@ class PinnedPool {
   bool holds(const void* pointer);
   // Call after starting a transfer to or from memory that the pool holds.
   void record_use(const void* pointer, Stream& stream);
+  // Gives the freed blocks back to the driver.
+  void release_cache();
 
  private:
   struct Block {
     std::unique_ptr<driver::PinnedBuffer> buffer;
-    int64_t bytes = 0;
+    int64_t bytes = 0, requested = 0;
     std::map<const Stream*, Event> last_uses;
   };
 
   Block* find(const void* pointer);
+  Block* take_idle(int64_t bytes);
+  void collect_retired(bool wait);
+  void shrink_to(int64_t bytes);
 
   std::mutex mutex_;
   std::map<const void*, Block> blocks_;
-  std::multimap<int64_t, Block*> free_blocks_;
+  std::list<Block*> retiring_, idle_;  // freed blocks, with and without transfers; the oldest is first
+  int64_t held_ = 0, demand_ = 0, highest_demand_ = 0;
 };
 
 PinnedPool& pinned_pool();

@@ -7,6 +7,7 @@
 #include <thread>
 #include <unordered_set>
 
+#include "base/recovery.h"
 #include "runtime/waiting.h"
 
 namespace rekindle {
@@ -27,7 +28,9 @@ struct Pool {
       lock.unlock();
       try {
         compile();
-      } catch (const std::exception&) {  // a launch that needs the kernel meets the same error
+      } catch (const std::exception& error) {  // a launch that needs the kernel meets it again, and raises
+        const auto* failure = dynamic_cast<const Failure*>(&error);
+        count_recovery(failure != nullptr ? failure->kind() : ErrorKind::runtime);
       }
       lock.lock();
     }
@@ -45,12 +48,7 @@ Pool& pool() {
 
 void Rehearsal::attempt(Need need, const std::function<void()>& job) {
   const Rehearsal rehearsal(need);
-  try {
-    job();
-  } catch (const Interruption&) {
-    throw;
-  } catch (const std::exception&) {  // the real run will tell
-  }
+  rekindle::attempt({ErrorKind::out_of_memory, ErrorKind::unsupported}, job);
 }
 
 void Rehearsal::queue(uint64_t name, std::function<void()> compile) {

@@ -20,7 +20,7 @@ class Rehearsal {
   ~Rehearsal() { current_ = outer_; }
 
   static bool is_on() { return current_ != nullptr; }
-  // Rehearses a job and drops its failure, which the real run will meet again.
+  // Rehearses a job, as far as it fits the device and its memory. The real run will tell if it does not.
   static void attempt(Need need, const std::function<void()>& job);
   // `name` tells compiles apart, so that each is queued once.
   static void queue(uint64_t name, std::function<void()> compile);

@@ -3,14 +3,13 @@
 #include "runtime/backlog.h"
 #include "runtime/counters.h"
 #include "runtime/device.h"
-#include "runtime/fault.h"
+#include "runtime/launch_list.h"
+#include "runtime/ledger.h"
 #include "runtime/trace.h"
 #include "runtime/waiting.h"
 
 namespace rekindle {
 namespace {
-
-const FaultRecord no_fault;
 
 // Less than this takes a GPU some 0.3 ms if memory is the limit, and at worst under a second.
 bool may_take_long(const Stream& stream) {
@@ -28,14 +27,20 @@ void wait_for_backlog(Stream& stream) {
   backlog_of(stream).store(0, std::memory_order_relaxed);
 }
 
-Event::Event(Stream& stream, bool timed)
-    : stream_(&stream), timed_(timed), marker_(stream.queue().record(timed)) {}
+Event::Event(Stream& stream, bool timed) : stream_(&stream), timed_(timed), marker_(stream.record(timed)) {}
+
+bool Event::query() const {
+  if (!done()) return false;
+  stream_->device().raise_failure();
+  Ledger::current().raise_errors();
+  return true;
+}
 
 void Event::wait() const {
-  if (may_take_long(*stream_)) Wait().until([this] { return done(); });
+  if (may_take_long(*stream_) && !done()) Wait().until([this] { return done(); });
   marker_->wait();
   stream_->device().raise_failure();
-  stream_->poll_fault();
+  Ledger::current().raise_errors();
 }
 
 double Event::milliseconds_since(const Event& start) const {
@@ -51,24 +56,25 @@ Stream::Stream(Device& device, int number)
     : device_(device),
       number_(number),
       queue_(device.driver().create_queue()),
-      fault_record_(device.driver().allocate(sizeof(FaultRecord))) {
-  if (!fault_record_)
+      placeholder_(device.driver().allocate(sizeof(FaultRecord))) {
+  if (!placeholder_)
     fail(ErrorKind::out_of_memory, "gpu:", device.index(), " has no memory left for a stream");
-  queue_->upload(fault_record(), &no_fault, sizeof no_fault);
-  queue_->finish();
+}
+
+driver::Location Stream::locate(Address address) const {
+  LaunchList::refuse_preparation();
+  return resolve(address, device_.index());
 }
 
 void Stream::start_upload(Address to, const void* from, int64_t bytes) {
   if (bytes == 0) return;
-  trace::run(*this, trace::Kind::transfer, "Memcpy HtoD",
-             [&] { queue_->upload(resolve(to, device_.index()), from, bytes); });
+  trace::run(*this, trace::Kind::transfer, "Memcpy HtoD", [&] { queue_->upload(locate(to), from, bytes); });
   counters.bytes_to_device += bytes;
 }
 
 void Stream::start_download(void* to, Address from, int64_t bytes) {
   if (bytes == 0) return;
-  trace::run(*this, trace::Kind::transfer, "Memcpy DtoH",
-             [&] { queue_->download(to, resolve(from, device_.index()), bytes); });
+  trace::run(*this, trace::Kind::transfer, "Memcpy DtoH", [&] { queue_->download(to, locate(from), bytes); });
   counters.bytes_to_host += bytes;
 }
 
@@ -77,53 +83,72 @@ void Stream::start_download(void* to, Address from, int64_t bytes) {
 void Stream::upload(Address to, const void* from, int64_t bytes) {
   wait_for_backlog(*this);
   start_upload(to, from, bytes);
-  end_transfer();
+  end_wait();
 }
 
 void Stream::download(void* to, Address from, int64_t bytes) {
   wait_for_backlog(*this);
   start_download(to, from, bytes);
-  end_transfer();
+  end_wait();
 }
 
-void Stream::end_transfer() {
-  queue_->finish();
-  device_.raise_failure();
-  if (may_have_fault_) synchronize();
+Event Stream::end_of_transfer() {
+  try {
+    return {*this, false};
+  } catch (const Failure&) {
+    queue_->finish();
+    throw;
+  }
 }
 
 void Stream::copy(Address to, Address from, int64_t bytes) {
   if (bytes == 0) return;
   trace::run(*this, trace::Kind::transfer, "Memcpy DtoD",
-             [&] { queue_->copy(resolve(to, device_.index()), resolve(from, device_.index()), bytes); });
+             [&] { queue_->copy(locate(to), locate(from), bytes); });
 }
 
 void Stream::synchronize() {
   wait_for_backlog(*this);
-  queue_->finish();
+  end_wait();
+}
+
+void Stream::end_wait() {
+  finish();
   device_.raise_failure();
-  const std::lock_guard lock(fault_mutex_);
-  if (may_have_fault_.exchange(false)) check_fault();
+  Ledger& ledger = Ledger::current();
+  ledger.raise_errors();
+  ledger.end_round();
 }
 
-void Stream::poll_fault() {
-  const std::lock_guard lock(fault_mutex_);
-  if (!may_have_fault_) return;
-  if (!side_queue_) side_queue_ = device_.driver().create_queue();
-  FaultRecord record;
-  side_queue_->download(&record, fault_record(), sizeof record);
-  side_queue_->finish();
-  if (record.site != 0) check_fault();  // read again in order: the kernel may still be writing it
+void Stream::finish() {
+  std::vector<std::pair<FaultSlot*, uint64_t>> published;
+  try {
+    published = publish_faults();
+  } catch (const Failure&) {
+    queue_->finish();  // a transfer may be under way, and the caller will free its host memory
+    throw;
+  }
+  queue_->finish();
+  for (const auto& [slot, count] : published) slot->confirm(count);
 }
 
-void Stream::check_fault() {
-  FaultRecord record;
-  queue_->download(&record, fault_record(), sizeof record);
-  queue_->finish();
-  if (record.site == 0) return;
-  queue_->upload(fault_record(), &no_fault, sizeof no_fault);
-  queue_->finish();
-  raise_fault(record);
+std::shared_ptr<driver::Event> Stream::record(bool timed) {
+  publish_faults();
+  return queue_->record(timed);
+}
+
+FaultSlot& Stream::add_fault_slot() {
+  const std::lock_guard lock(slots_mutex_);
+  return fault_slots_.emplace_back(device_.driver(), *queue_);
+}
+
+std::vector<std::pair<FaultSlot*, uint64_t>> Stream::publish_faults() {
+  const std::lock_guard lock(slots_mutex_);
+  std::vector<std::pair<FaultSlot*, uint64_t>> published;
+  for (FaultSlot& slot : fault_slots_) {
+    if (slot.is_open()) published.emplace_back(&slot, slot.publish());
+  }
+  return published;
 }
 
 }  // namespace rekindle

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <atomic>
+#include <list>
 #include <mutex>
 
 #include "runtime/address.h"
+#include "runtime/fault.h"
 
 namespace rekindle {
 
@@ -16,6 +17,8 @@ class Event {
   Event(Stream& stream, bool timed);
 
   bool done() const { return marker_->done(); }
+  // These two raise what the work has met. See ledger.h.
+  bool query() const;
   void wait() const;
   double milliseconds_since(const Event& start) const;
   driver::Event& marker() const { return *marker_; }
@@ -26,7 +29,7 @@ class Event {
   std::shared_ptr<driver::Event> marker_;
 };
 
-// Work on a device, in order. Every wait of the host raises the fault that a kernel has recorded, if any.
+// Work on a device, in order. Every wait of the host raises the errors of its thread's ledger.
 class Stream {
  public:
   Stream(Device& device, int number);
@@ -41,29 +44,35 @@ class Stream {
   // These do not. The host's memory must stay untouched until the stream has passed them.
   void start_upload(Address to, const void* from, int64_t bytes);
   void start_download(void* to, Address from, int64_t bytes);
+  // The event for that. If it cannot be made, the stream has finished.
+  Event end_of_transfer();
   void copy(Address to, Address from, int64_t bytes);
 
   void wait_for(const Event& event) { queue_->wait_for(event.marker()); }
-  bool idle() { return Event(*this, false).done(); }
+  bool idle() { return Event(*this, false).query(); }
   void synchronize();
 
-  driver::Location fault_record() const { return {fault_record_.get(), 0}; }
-  // Call after launching a kernel that may write the record: waits skip the read otherwise.
-  void expect_faults() { may_have_fault_ = true; }
-  // Raises a fault that is already on record, without waiting for the rest of the stream.
-  void poll_fault();
+  // A wait that leaves the ledgers alone.
+  void finish();
+
+  // Every argument of a kernel needs a buffer, also one that is never read.
+  driver::Location placeholder() const { return {placeholder_.get(), 0}; }
+  FaultSlot& add_fault_slot();
 
  private:
-  void end_transfer();
-  void check_fault();
+  friend class Event;
+
+  driver::Location locate(Address address) const;
+  std::shared_ptr<driver::Event> record(bool timed);
+  std::vector<std::pair<FaultSlot*, uint64_t>> publish_faults();
+  void end_wait();
 
   Device& device_;
   const int number_;
   const std::unique_ptr<driver::Queue> queue_;
-  const std::unique_ptr<driver::Buffer> fault_record_;
-  std::atomic<bool> may_have_fault_{false};
-  std::mutex fault_mutex_;
-  std::unique_ptr<driver::Queue> side_queue_;
+  const std::unique_ptr<driver::Buffer> placeholder_;
+  std::mutex slots_mutex_;
+  std::list<FaultSlot> fault_slots_;
 };
 
 }  // namespace rekindle

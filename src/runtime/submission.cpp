@@ -2,8 +2,10 @@
 
 #include <cstring>
 
+#include "base/fixed_vector.h"
 #include "runtime/backlog.h"
 #include "runtime/counters.h"
+#include "runtime/ledger.h"
 #include "runtime/trace.h"
 
 namespace rekindle {
@@ -47,14 +49,22 @@ double budget_of(const driver::Capabilities& can) {
 
 }  // namespace
 
-void Submission::send(Stream& stream, const driver::Arguments& arguments) const {
+void Submission::send(Stream& stream, driver::Arguments arguments) const {
+  Ledger& ledger = Ledger::current();
+  if (!ImmediateLaunches::are_on()) arguments.sender = &ledger;
+  FixedVector<driver::Location, driver::max_launch_buffers> buffers;
+  if (fault_buffer >= 0) {
+    buffers.append(arguments.buffers, arguments.buffers + arguments.buffer_count);
+    buffers[fault_buffer] = ledger.fault_record(stream);
+    arguments.buffers = buffers.begin();
+  }
   if (piece.x == grid.x && piece.y == grid.y && piece.z == grid.z) {
     launch(stream, *this, grid, arguments);
   } else {
     launch_pieces(stream, *this, arguments);
   }
   add_backlog(stream, elements);
-  if (may_fault) stream.expect_faults();
+  if (fault_buffer >= 0) ledger.expect_fault(stream);
 }
 
 bool is_too_long(const driver::Capabilities& can, double work) {

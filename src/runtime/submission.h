@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "runtime/stream.h"
 
 namespace rekindle {
@@ -10,14 +12,28 @@ struct Submission {
   driver::Grid grid;
   const char* name;
   int64_t elements;  // of its largest tensor
-  bool may_fault;
+  int fault_buffer;  // the argument that gets the fault record of the sender, or -1
   // If the grid is larger, it runs in pieces of this shape. The parameters then start with three indices,
   // which get the place of a piece's first group.
   driver::Grid piece;
   int index_bytes;
   bool ends_job;  // a driver must not gather it with later launches, or together they might be too long
 
-  void send(Stream& stream, const driver::Arguments& arguments) const;
+  void send(Stream& stream, driver::Arguments arguments) const;
+};
+
+// While one lives, no queue holds this thread's launches back, so a launch that the driver refuses raises.
+class ImmediateLaunches {
+ public:
+  ImmediateLaunches() { ++depth_; }
+  ImmediateLaunches(const ImmediateLaunches&) = delete;
+  ImmediateLaunches& operator=(const ImmediateLaunches&) = delete;
+  ~ImmediateLaunches() { --depth_; }
+
+  static bool are_on() { return depth_ > 0; }
+
+ private:
+  static inline thread_local int depth_ = 0;
 };
 
 // Multiply-adds that a compute unit does in well under a second on the slowest GPU. Tests lower it.

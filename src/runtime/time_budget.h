@@ -12,9 +12,10 @@ class TimeBudget {
   // Call before the work.
   bool has_time() {
     constexpr double pause = 2;
-    if (lap() > pause) left_ = seconds_;
+    if (lap() > pause) renew();
     return left_ > 0;
   }
+  void renew() { left_ = seconds_; }
   // Call after it.
   void charge() { left_ -= lap(); }
 

@@ -1,6 +1,7 @@
 // Records when the devices ran each kernel and transfer, for a framework's profiler.
 #pragma once
 
+#include <atomic>
 #include <functional>
 
 #include "driver/timing.h"

@@ -5,6 +5,7 @@
 
 #include "base/digest.h"
 #include "base/integers.h"
+#include "base/recovery.h"
 #include "base/settings.h"
 #include "runtime/backlog.h"
 #include "runtime/counters.h"
@@ -30,7 +31,6 @@ double seconds_per_run(Stream& stream, const Trial& trial, int candidate, int ru
 // The best of a few batches, each long enough to hide the cost of waiting for it.
 double measure(Stream& stream, const Trial& trial, int candidate) {
   constexpr double batch_seconds = 2e-3, slow_seconds = 0.05;
-  seconds_per_run(stream, trial, candidate, 1);
   double best = seconds_per_run(stream, trial, candidate, 1);
   const int runs = static_cast<int>(std::clamp(batch_seconds / best, 1.0, 50.0));
   for (int batch = 0; batch < 3 && best < slow_seconds; ++batch) {
@@ -52,15 +52,19 @@ int fastest(Stream& stream, const Candidates& candidates, const Trial& trial) {
   double best = std::numeric_limits<double>::infinity();
   for (const int candidate : candidates) {
     wait.check();
-    try {
+    const auto time = [&] {
+      {
+        const ImmediateLaunches immediate;  // so that a refusal is known to be this candidate's
+        trial(candidate);
+      }
       if (const double seconds = measure(stream, trial, candidate); seconds < best) {
         best = seconds;
         winner = candidate;
       }
-    } catch (const Interruption&) {
-      throw;
-    } catch (const std::exception&) {  // the candidate does not fit this device
-    }
+    };
+    attempt({ErrorKind::unsupported, ErrorKind::out_of_memory, ErrorKind::compile, ErrorKind::refused,
+             ErrorKind::library},
+            time);
     wait.count_as_preparing();
   }
   return winner;
@@ -90,6 +94,7 @@ void Tuner::Choice::meet(const Dims& exact) {
 
 Tuner::Choice& Tuner::choice_for(const char* kernel_file, const ShapeClass& shape_class) {
   Key key = shape_class.kind;
+  key.add(generation_);
   for (const int64_t size : shape_class.sizes) key.add(ceil_log2(size));
   return *choices_.get(key.add(reinterpret_cast<uintptr_t>(kernel_file)), [&] {
     auto choice = std::make_unique<Choice>();
@@ -137,14 +142,11 @@ int Tuner::decide(Stream& stream, Choice& choice, const Candidates& candidates,
   int winner = -1;
   ++counters.tunings;
   ++depth;
-  try {
-    winner = fastest(stream, candidates, plan());
-  } catch (const Interruption&) {
-    --depth;
-    throw;
-  } catch (const std::exception&) {  // no memory for the trial's scratch, which the job itself does not need
-  }
-  if (--depth == 0) budget_.charge();
+  const std::shared_ptr<void> ending(nullptr, [this](void*) {
+    if (--depth == 0) budget_.charge();
+  });
+  // The job itself does not need the trial's scratch.
+  attempt({ErrorKind::out_of_memory}, [&] { winner = fastest(stream, candidates, plan()); });
   return winner >= 0 ? choice.keep(winner) : choice.winner = candidates[0];
 }
 

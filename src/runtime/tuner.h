@@ -26,7 +26,8 @@ struct ShapeClass {
 // Times candidates once for each class of shapes, and remembers the winner on disk.
 class Tuner {
  public:
-  static constexpr double least_work = 3e7;  // multiply-adds; below it, launching costs more than computing
+  // In multiply-adds. Below it, launching costs more than computing. Tests lower it.
+  static inline std::atomic<double> least_work{3e7};
 
   Tuner(const driver::DeviceInfo& info, double seconds) : info_(info), budget_(seconds) {}
   // A compiler that takes one kernel at a time is slow enough without the candidates.
@@ -44,6 +45,12 @@ class Tuner {
     Choice& choice = choice_for(kernel_file, shape_class);
     const int winner = known_winner(choice, kernel_file, shape_class);
     return winner >= 0 ? winner : decide(stream, choice, rank(), plan);
+  }
+
+  // For tests, while no other thread uses the device: every class is timed again.
+  void forget() {
+    ++generation_;
+    budget_.renew();
   }
 
   // The framework tells when results must be reproducible.
@@ -72,6 +79,7 @@ class Tuner {
   OnceMap<std::unique_ptr<Choice>> choices_;
   std::recursive_mutex timing_;
   TimeBudget budget_;
+  uint64_t generation_ = 0;  // a part of every key
 };
 
 }  // namespace rekindle

@@ -8,14 +8,11 @@
 
 namespace rekindle {
 
-// A base of every exception that ends a wait for the user. Code that recovers from failures must let it pass.
-struct Interruption {};
-
 // A framework's way to learn that the user wants to stop. It lives as long as one wait.
 class InterruptSource {
  public:
   virtual ~InterruptSource() = default;
-  // Throws the framework's own exception, which also derives from Interruption.
+  // Throws the framework's own exception, which is no Failure, so that nothing recovers from it.
   virtual void check() = 0;
 
   // May give null, for a thread that the user cannot interrupt.
@@ -31,7 +28,7 @@ class Wait {
   // hold no lock.
   Wait();
 
-  // Throws an Interruption if the user wants to stop. The framework may run any code here, so hold no lock
+  // Throws if the user wants to stop. The framework may run any code here, so hold no lock
   // that an operator needs.
   void check();
   // Says that the wait so far went to compiling or tuning. Five seconds of that, back to back, print a line.

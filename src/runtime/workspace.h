@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "base/recovery.h"
 #include "runtime/scratch.h"
 
 namespace rekindle {
@@ -11,13 +12,20 @@ inline int64_t workspace_limit(const Device& device) {
   return std::min<int64_t>(device.memory_limit() / 32, 256 << 20);
 }
 
-// Empty when memory is short.
-inline std::optional<Scratch> borrow_workspace(Stream& stream, Dtype element, int64_t count) {
-  try {
-    return std::optional<Scratch>(std::in_place, stream, element, Dims{count});
-  } catch (const std::exception&) {
-    return std::nullopt;
+// Scratch memory that is missing when memory is short.
+class Workspace {
+ public:
+  Workspace(Stream& stream, Dtype element, int64_t count) {
+    attempt({ErrorKind::out_of_memory}, [&] { scratch_.emplace(stream, element, Dims{count}); });
   }
-}
+
+  const Scratch* get() const { return scratch_ ? &*scratch_ : nullptr; }
+  explicit operator bool() const { return get() != nullptr; }
+  const Scratch& operator*() const { return *get(); }
+  const Scratch* operator->() const { return get(); }
+
+ private:
+  std::optional<Scratch> scratch_;
+};
 
 }  // namespace rekindle

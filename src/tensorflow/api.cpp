@@ -14,6 +14,7 @@ constexpr std::pair<Dtype, TF_DataType> data_types[]{
 
 TF_Code code_of(ErrorKind kind) {
   if (kind == ErrorKind::out_of_memory) return TF_RESOURCE_EXHAUSTED;
+  if (kind == ErrorKind::compile || kind == ErrorKind::refused || kind == ErrorKind::lost) return TF_INTERNAL;
   return kind == ErrorKind::unsupported ? TF_UNIMPLEMENTED : TF_INVALID_ARGUMENT;
 }
 

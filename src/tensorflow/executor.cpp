@@ -4,6 +4,7 @@
 
 #include "ops/copy/copy.h"
 #include "runtime/device.h"
+#include "runtime/ledger.h"
 #include "runtime/peer_copy.h"
 
 void SP_Stream_st::upload(rekindle::Address to, const void* from, int64_t bytes) {
@@ -18,7 +19,8 @@ void SP_Stream_st::upload(rekindle::Address to, const void* from, int64_t bytes)
   }
   std::vector<char> staged(static_cast<const char*>(from), static_cast<const char*>(from) + bytes);
   stream.start_upload(to, staged.data(), bytes);
-  staged_.push_back({std::move(staged), rekindle::Event(stream, false)});
+  const rekindle::Event end = stream.end_of_transfer();
+  staged_.push_back({std::move(staged), end});
   staged_bytes_ += bytes;
 }
 
@@ -34,7 +36,7 @@ Address address_of(const Memory* memory) { return reinterpret_cast<Address>(memo
 // Unlike Stream::synchronize, this leaves a fault to its operator. TensorFlow aborts if a copy fails.
 void finish(const SP_Device* device) {
   stream_of(device).queue().finish();
-  stream_of(device).device().raise_failure();
+  Ledger::raise_any_lost_launch();
 }
 
 void wait(const SP_Device* device, TF_Status* status) {

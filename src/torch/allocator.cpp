@@ -2,6 +2,8 @@
 
 #include <c10/core/DeviceGuard.h>
 
+#include "runtime/ledger.h"
+#include "runtime/pinned_pool.h"
 #include "torch/current.h"
 #include "torch/versions.h"
 
@@ -45,8 +47,8 @@ struct GpuAllocator final : AllocatorBase {
   c10::DataPtr allocate(size_t bytes) REKINDLE_CONST_BEFORE_2_7 override {
     Stream& stream = current_stream(-1);
     Device& device = stream.device();
-    auto* pointer =
-        reinterpret_cast<void*>(device.allocator().allocate(static_cast<int64_t>(bytes), stream.queue()));
+    auto* pointer = reinterpret_cast<void*>(
+        device.allocator().allocate(static_cast<int64_t>(bytes), stream.queue(), Ledger::current().origin()));
     return {pointer, pointer, release, c10::Device(gpu_type, static_cast<c10::DeviceIndex>(device.index()))};
   }
   c10::DeleterFnPtr raw_deleter() const override { return release; }
@@ -90,6 +92,7 @@ c10::Allocator* gpu_allocator() {
 void release_caches() {
   for (int device = 0; drivers_are_open() && device < device_count(); ++device)
     device_at(device).allocator().release_cache();
+  pinned_pool().release_cache();
 }
 
 void resize_storage(c10::StorageImpl& storage, size_t bytes) {

@@ -41,7 +41,7 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
   c10::DeviceIndex deviceCount() const noexcept override {
     try {
       return static_cast<c10::DeviceIndex>(device_count());
-    } catch (const std::exception&) {  // a bad setting, which the first use of the device reports
+    } catch (const c10::ValueError&) {  // a bad setting, which the first use of the device reports
       return 0;
     }
   }
@@ -83,7 +83,7 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
   void block(void* event, const c10::Stream& stream) const override {
     if (event != nullptr) stream_of(stream).wait_for(*event_of(event));
   }
-  bool queryEvent(void* event) const override { return event == nullptr || event_of(event)->done(); }
+  bool queryEvent(void* event) const override { return event == nullptr || event_of(event)->query(); }
   void synchronizeEvent(void* event) const REKINDLE_OVERRIDE_SINCE_2_7 {
     if (event != nullptr) event_of(event)->wait();
   }

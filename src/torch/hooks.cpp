@@ -6,6 +6,7 @@
 #include "runtime/pinned_pool.h"
 #include "runtime/tuner.h"
 #include "torch/allocator.h"
+#include "torch/backward_passes.h"
 #include "torch/current.h"
 #include "torch/generator.h"
 #include "torch/library_flags.h"
@@ -63,18 +64,25 @@ struct Hooks final : at::PrivateUse1HooksInterface {
 #endif
 };
 
+template <class Theirs>
+struct Translated final : Theirs, Failure {
+  Translated(ErrorKind kind, const std::string& message)
+      : Theirs({__func__, __FILE__, __LINE__}, message), Failure(kind, message) {}
+};
+
 void throw_for_torch(ErrorKind kind, const std::string& message) {
-  TORCH_CHECK_WITH(OutOfMemoryError, kind != ErrorKind::out_of_memory, message);
-  TORCH_CHECK_INDEX(kind != ErrorKind::index, message);
-  TORCH_CHECK_VALUE(kind != ErrorKind::value, message);
-  TORCH_CHECK_NOT_IMPLEMENTED(kind != ErrorKind::unsupported, message);
-  TORCH_CHECK(false, message);
+  if (kind == ErrorKind::out_of_memory) throw Translated<c10::OutOfMemoryError>(kind, message);
+  if (kind == ErrorKind::index) throw Translated<c10::IndexError>(kind, message);
+  if (kind == ErrorKind::value) throw Translated<c10::ValueError>(kind, message);
+  if (kind == ErrorKind::unsupported) throw Translated<c10::NotImplementedError>(kind, message);
+  throw Translated<c10::Error>(kind, message);
 }
 
 }  // namespace
 
 void install_hooks() {
   set_error_thrower(throw_for_torch);
+  follow_backward_passes();
   Tuner::deterministic = [] {
     return at::globalContext().deterministicAlgorithms() || at::globalContext().deterministicCuDNN();
   };

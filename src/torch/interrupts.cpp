@@ -14,13 +14,11 @@ namespace py = pybind11;
 
 unsigned long main_thread = 0;
 
-struct PythonInterruption final : py::error_already_set, Interruption {};
-
 // Python runs its signal handlers, on the main thread only.
 struct Handlers final : InterruptSource {
   void check() override {
     const py::gil_scoped_acquire locked;
-    if (PyErr_CheckSignals() != 0) throw PythonInterruption();
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
   }
 };
 
@@ -31,7 +29,7 @@ struct BorrowedSignal final : InterruptSource {
     if (!os::InterruptCatcher::take()) return;
     const py::gil_scoped_acquire locked;
     PyErr_SetNone(PyExc_KeyboardInterrupt);
-    throw PythonInterruption();
+    throw py::error_already_set();
   }
 
   os::InterruptCatcher catcher;

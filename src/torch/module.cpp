@@ -4,6 +4,7 @@
 #include <torch/csrc/Exceptions.h>
 #include <torch/csrc/Generator.h>
 
+#include "base/recovery.h"
 #include "driver/discovery.h"
 #include "ops/convolution/methods.h"
 #include "ops/matmul/tiles.h"
@@ -70,6 +71,13 @@ py::dict read_counters() {
                   "fallbacks"_a = counters.fallbacks.load());
 }
 
+py::dict read_recoveries() {
+  const auto count = [](ErrorKind kind) { return recoveries[static_cast<size_t>(kind)].load(); };
+  return py::dict("out_of_memory"_a = count(ErrorKind::out_of_memory),
+                  "unsupported"_a = count(ErrorKind::unsupported), "compile"_a = count(ErrorKind::compile),
+                  "refused"_a = count(ErrorKind::refused), "library"_a = count(ErrorKind::library));
+}
+
 void translate(std::exception_ptr thrown) {
   try {
     std::rethrow_exception(thrown);
@@ -106,6 +114,11 @@ PYBIND11_MODULE(_C, module) {
   module.def("drain_devices", drain_devices, unlocked);
   module.def("register_profiler", register_profiler);
   module.def("counters", read_counters);
+  module.def("recoveries", read_recoveries);
+  module.def("tune_again", [](double least_work) {
+    Tuner::least_work = least_work;
+    device_at(current_device()).tuner().forget();
+  });
   module.def("tunings", [] { return counters.tunings.load(); });
   module.def("prepared_launches", [] { return counters.prepared_launches.load(); });
   module.def("batched_launches", [] { return counters.batched_launches.load(); });

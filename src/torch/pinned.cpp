@@ -43,8 +43,8 @@ struct PinnedAllocator final : PinnedBase {
                                      : stream.synchronize();
     return true;
   }
-  // The pool keeps its blocks, and no figures.
-  void empty_cache() override {}
+  void empty_cache() override { pinned_pool().release_cache(); }
+  // The pool keeps no figures.
   at::HostStats get_stats() override { return {}; }
   void reset_accumulated_stats() override {}
   void reset_peak_stats() override {}
@@ -83,6 +83,11 @@ void install_pinned_allocator() {
   // Where it sees a card, torch takes CUDA's allocator, whatever the accelerator is.
   for (const c10::DeviceType type : {gpu_type, c10::kCUDA}) at::setHostAllocator(type, only_allocator(), 1);
 #endif
+}
+
+void settle_pinned(const at::Tensor& host, int device) {
+  if (!host.unsafeGetTensorImpl()->is_wrapped_number() && pinned_pool().holds(host.const_data_ptr()))
+    current_stream(device).synchronize();
 }
 
 at::Tensor new_pinned(c10::IntArrayRef sizes, c10::ScalarType type) {

@@ -78,7 +78,7 @@ void bind_streams(py::module_& module) {
       .def(py::init([=](int device, int number, bool timed) {
         return Event(stream_of(handle(device, number)), timed);
       }))
-      .def("done", &Event::done)
+      .def("done", &Event::query)
       .def("wait", &Event::wait, Unlocked())
       .def("milliseconds_since", &Event::milliseconds_since)
       .def(

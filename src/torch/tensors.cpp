@@ -3,7 +3,9 @@
 #include <ATen/EmptyTensor.h>
 #include <c10/core/DeviceGuard.h>
 
+#include "runtime/ledger.h"
 #include "torch/allocator.h"
+#include "torch/pinned.h"
 
 #include "torch/versions.h"
 
@@ -54,6 +56,7 @@ Scalar scalar_of(const at::Scalar& number) {
 }
 
 Scalar host_number(const Tensor& tensor) {
+  settle_pinned(tensor, -1);
   if (!tensor.is_neg()) {  // the common cases, without the dispatcher
     if (tensor.scalar_type() == at::kDouble) return first_element<double>(tensor);
     if (tensor.scalar_type() == at::kLong) return first_element<int64_t>(tensor);
@@ -69,6 +72,8 @@ Stream& stream_of(const Tensor& tensor) {
 View raw_view_of(const Tensor& tensor, Dtype dtype) {
   require_gpu(tensor.device());
   const auto start = reinterpret_cast<Address>(tensor.storage().data());
+  if (Ledger::several_exist() && start != 0)
+    Ledger::current().depend_on(device_at(tensor.device().index()).allocator().origin_of(start));
   View view{start + tensor.storage_offset() * size_of(dtype), dtype, dims_of(tensor.sizes()),
             dims_of(tensor.strides())};
   const int64_t span = view.span();

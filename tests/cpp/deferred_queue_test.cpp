@@ -16,6 +16,11 @@ struct FakeKernel final : driver::Kernel {
   std::string binary() const override { return {}; }
 };
 
+struct Listener final : driver::Sender {
+  void report_lost_launch(const std::exception& cause) override { heard.emplace_back(cause.what()); }
+  std::vector<std::string> heard;
+};
+
 struct DeferredQueueTest : testing::Test {
   void start(const std::function<void(int)>& on_launch) {
     auto inner = std::make_unique<FakeQueue>();
@@ -24,9 +29,13 @@ struct DeferredQueueTest : testing::Test {
     };
     queue = driver::defer_launches(std::move(inner));
   }
-  void launch(int number) { queue->launch(kernel, {}, {nullptr, 0, &number, sizeof number}); }
+  void launch(int number) { launch(number, &sender); }
+  void launch(int number, driver::Sender* from) {
+    queue->launch(kernel, {}, {nullptr, 0, &number, sizeof number, from});
+  }
 
   FakeKernel kernel;
+  Listener sender;
   std::unique_ptr<driver::Queue> queue;
 };
 
@@ -56,12 +65,22 @@ TEST_F(DeferredQueueTest, ASleepingWorkerWakesForALaunch) {
   queue->finish();
 }
 
-TEST_F(DeferredQueueTest, AFailedLaunchIsRaisedOnceByTheNextWait) {
+TEST_F(DeferredQueueTest, AFailedLaunchIsToldToItsSenderAlone) {
   start([](int number) { require(number != 1, "the launch failed"); });
+  Listener other;
   launch(1);
-  launch(2);
-  EXPECT_THROW(queue->finish(), Error);
-  EXPECT_NO_THROW(queue->finish());
+  launch(2, &other);
+  queue->finish();
+  EXPECT_EQ(sender.heard, std::vector<std::string>{"the launch failed"});
+  EXPECT_TRUE(other.heard.empty());
+}
+
+TEST_F(DeferredQueueTest, ALaunchWithoutASenderComesInOrderAndRaises) {
+  std::vector<int> made;
+  start([&](int number) { require(made.emplace_back(number) != 2, "the launch failed"); });
+  launch(1);
+  EXPECT_THROW(launch(2, nullptr), Error);
+  EXPECT_EQ(made, (std::vector{1, 2}));
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 namespace rekindle {
 namespace {
 
-[[noreturn]] void lose() { fail(ErrorKind::runtime, "lost"); }
+[[noreturn]] void lose() { fail(ErrorKind::lost, "lost"); }
 
 struct LostEvent final : driver::Event {
   bool done() override { lose(); }

@@ -4,8 +4,9 @@
 
 #include <random>
 
+#include "base/recovery.h"
 #include "runtime/device.h"
-#include "runtime/waiting.h"
+#include "runtime/rehearsal.h"
 
 namespace rekindle {
 namespace {
@@ -17,13 +18,16 @@ struct TunerTest : testing::Test {
   ShapeClass shape_class{Key().add(std::random_device{}()).add(std::random_device{}()), {64, 4000}};
   Stream& stream = device_at(0).stream();
   int plans = 0;
+  ErrorKind failure = ErrorKind::unsupported;
 
   // Only `working` runs, so timing cannot decide the outcome.
   int choose(Tuner& tuner, int working) {
     const auto rank = [] { return Candidates{4, 5, 6}; };
     return tuner.choose(stream, kernel_file, shape_class, rank, [&] {
       ++plans;
-      return [=](int candidate) { require(candidate == working, "does not fit"); };
+      return [=](int candidate) {
+        if (candidate != working) fail(failure, "it fails");
+      };
     });
   }
 };
@@ -59,12 +63,38 @@ TEST_F(TunerTest, WithoutTimeKeepsTheDefaultForLaterProcessesToo) {
 }
 
 TEST_F(TunerTest, AnInterruptPassesAndLeavesTheChoiceOpen) {
-  struct Stop : std::exception, Interruption {};
+  struct Stop : std::exception {};
   Tuner tuner(stream.device().info());
   const auto rank = [] { return Candidates{4, 5, 6}; };
   const auto plan = [] { return [](int) { throw Stop(); }; };
   EXPECT_THROW(tuner.choose(stream, kernel_file, shape_class, rank, plan), Stop);
   EXPECT_EQ(choose(tuner, 6), 6);
+}
+
+TEST_F(TunerTest, CountsACandidateThatDoesNotCompile) {
+  Tuner tuner(stream.device().info());
+  const auto& count = recoveries[static_cast<size_t>(ErrorKind::compile)];
+  const int64_t before = count;
+  EXPECT_EQ(choose(tuner, 5), 5);
+  EXPECT_EQ(count, before);
+
+  shape_class.sizes = {1, 1};
+  const auto rank = [] { return Candidates{4, 5}; };
+  const auto plan = [] {
+    return [](int candidate) {
+      if (candidate == 4 && !Rehearsal::is_on()) fail(ErrorKind::compile, "it does not compile");
+    };
+  };
+  EXPECT_EQ(tuner.choose(stream, kernel_file, shape_class, rank, plan), 5);
+  EXPECT_EQ(count, before + 1);
+}
+
+TEST_F(TunerTest, RecoversFromNoOtherKindOfError) {
+  Tuner tuner(stream.device().info());
+  for (const ErrorKind kind : {ErrorKind::lost, ErrorKind::runtime, ErrorKind::index}) {
+    failure = kind;
+    EXPECT_THROW(choose(tuner, 6), Error);
+  }
 }
 
 TEST_F(TunerTest, UsesTheDefaultWhenNothingCanBeTimed) {

@@ -129,3 +129,36 @@ def test_the_cache_is_summarised_and_emptied():
         """
     ).stdout
     assert re.search(r"Allocated memory\W+12.00 MiB\W+32.00 MiB\W+32.00 MiB\W+20.00 MiB", summary)
+
+
+def test_pinned_memory_follows_the_demand_and_goes_back():
+    run_script(
+        """
+        import random, psutil
+        def resident():
+            return psutil.Process().memory_info().rss >> 20
+        torch.ones(1).pin_memory()
+        source, sizes = torch.ones(40 << 20, dtype=torch.uint8), random.Random(0)
+        start, most = resident(), 0
+        for _ in range(100):
+            source[: sizes.randint(1, 40) << 20].pin_memory()
+            most = max(most, resident() - start)
+        assert most < 120, most
+        torch.gpu.empty_cache()
+        assert resident() - start < 20, resident() - start
+    """,
+        MALLOC_MMAP_THRESHOLD_=1 << 19,
+    )
+
+
+@pytest.mark.parametrize("mode", ["sum", "weighted", "mean", "max"])
+def test_embedding_bag_needs_no_row_for_each_index(mode):
+    table, indices = torch.randn(500, 64).gpu().requires_grad_(), torch.randint(500, (100, 200)).gpu()
+    weights = torch.rand(100, 200).gpu().requires_grad_() if mode == "weighted" else None
+    torch.gpu.reset_peak_memory_stats()
+    before = torch.gpu.memory_allocated()
+    bags = torch.nn.functional.embedding_bag(
+        indices, table, mode="sum" if mode == "weighted" else mode, per_sample_weights=weights
+    )
+    bags.sum().backward()
+    assert torch.gpu.max_memory_allocated() - before < 5 * (table.nbytes + indices.nbytes)

@@ -58,3 +58,27 @@ def test_a_non_blocking_download_is_complete_after_a_wait():
     back = torch.zeros(1000).pin_memory().copy_(x.gpu(), non_blocking=True)
     torch.gpu.synchronize()
     assert back.is_pinned() and torch.equal(back, x)
+
+
+RELOADS = {
+    "as it is": lambda host: host.to("gpu", non_blocking=True),
+    "cast": lambda host: host.to("gpu", torch.float16, non_blocking=True),
+    "cast, blocking": lambda host: host.to("gpu", torch.float16),
+    "float8": lambda host: host.to("gpu", torch.float8_e5m2, non_blocking=True).cpu().float(),
+    "transposed": lambda host: torch.empty(8, 4, device="gpu").T.copy_(host, non_blocking=True),
+    "with gaps": lambda host: host[:, ::2].to("gpu", non_blocking=True),
+    "broadcast": lambda host: torch.empty(3, 4, 8, device="gpu").int().copy_(host, non_blocking=True),
+    "as a number": lambda host: torch.ones(2, device="gpu") * host[0, 0],
+    "as a filling": lambda host: torch.empty(2, device="gpu").fill_(host[0, 0]),
+}
+
+
+@pytest.mark.parametrize("reload", RELOADS)
+def test_pinned_memory_is_read_after_the_download_that_fills_it(reload):
+    sevens, busy = torch.full((4, 8), 7.0, device="gpu"), torch.ones(1 << 17, device="gpu")
+    for _ in range(2):  # in the first round, the device has time to finish while kernels compile
+        host = torch.zeros(4, 8).pin_memory()
+        for _ in range(8):
+            busy.sin_()
+        host.copy_(sevens, non_blocking=True)
+        assert RELOADS[reload](host).cpu().eq(7).all()

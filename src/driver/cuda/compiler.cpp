@@ -88,7 +88,7 @@ std::string Compiler::run(const KernelSource& source, Target target) const {
     const bool lacks_builtins = log.find("builtins") != std::string::npos;
     const char* remedy =
         os::is_macos ? "link that into /usr/local/lib." : "put its folder first in LD_LIBRARY_PATH.";
-    fail(ErrorKind::runtime, path(), " could not compile the kernel ", source.name, ":\n", log.c_str(),
+    fail(ErrorKind::compile, path(), " could not compile the kernel ", source.name, ":\n", log.c_str(),
          lacks_builtins ? "\nIt needs its own libnvrtc-builtins: " : "", lacks_builtins ? remedy : "");
   }
   return read_output(library_, program, target.cubin ? "CUBIN" : "PTX");

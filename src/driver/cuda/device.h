@@ -8,8 +8,12 @@ namespace rekindle::driver::cuda {
 
 inline void check(const Api& api, Status status, const char* call) {
   if (status == 0) return;
-  fail(ErrorKind::runtime, "CUDA: ", call, " failed: ", api.describe(status),
-       is_fatal(status) ? lost_device_advice : "");
+  constexpr Status invalid_ptx = 218;
+  const ErrorKind kind = is_fatal(status)          ? ErrorKind::lost
+                         : status == out_of_memory ? ErrorKind::out_of_memory
+                         : status == invalid_ptx   ? ErrorKind::compile
+                                                   : ErrorKind::refused;
+  fail(kind, "CUDA: ", call, " failed: ", api.describe(status), is_fatal(status) ? lost_device_advice : "");
 }
 
 #define REKINDLE_CUDA_CALL(api, function, ...) check(api, (api).function(__VA_ARGS__), #function)

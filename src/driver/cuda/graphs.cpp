@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/recovery.h"
+
 namespace rekindle::driver::cuda {
 
 void KernelCall::assign(Kernel& kernel, Grid grid, const Arguments& arguments) {
@@ -89,31 +91,36 @@ void GraphBatch::begin(StreamHandle stream) {
 }
 
 void GraphBatch::add(Kernel& kernel, Grid grid, const Arguments& arguments) {
+  sender_ = arguments.sender;
   held_[held_count_++].assign(kernel, grid, arguments);
   if (held_count_ == held_.size()) submit();
 }
 
-void GraphBatch::submit() {
+void GraphBatch::submit() noexcept {
   constexpr size_t least_in_a_graph = 4;
   const size_t count = std::exchange(held_count_, 0);
-  if (count >= least_in_a_graph && submit_as_graph(count)) return;
-  for (size_t i = 0; i < count; ++i) held_[i].launch(context_, stream_);
+  try {
+    if (count >= least_in_a_graph && submit_as_graph(count)) return;
+    for (size_t i = 0; i < count; ++i) held_[i].launch(context_, stream_);
+  } catch (const std::exception& error) {
+    sender_->report_lost_launch(error);
+  }
 }
 
 bool GraphBatch::submit_as_graph(size_t count) {
   constexpr int most_attempts = 8;  // kernels that keep changing do not repay a graph
   if (next_place_ == places_.size()) places_.emplace_back();
-  auto& [chain, attempts] = places_[next_place_++];
-  try {
-    if (chain && chain->has_kernels_of(held_.data(), count)) {
-      chain->update(held_.data());
-    } else if (attempts < most_attempts) {
-      ++attempts;
-      chain = std::make_unique<Chain>(context_, held_.data(), count);
-    } else {
-      return false;
-    }
-  } catch (const std::exception&) {  // nothing has run yet, and plain launches need no memory
+  Place& place = places_[next_place_++];
+  std::unique_ptr<Chain>& chain = place.chain;
+  const bool fits = chain && chain->has_kernels_of(held_.data(), count);
+  if (!fits && place.attempts == most_attempts) return false;
+  const auto prepare = [&] {
+    if (fits) return chain->update(held_.data());
+    ++place.attempts;
+    chain = std::make_unique<Chain>(context_, held_.data(), count);
+  };
+  // Nothing has run yet, and plain launches need no memory.
+  if (!attempt({ErrorKind::out_of_memory, ErrorKind::refused}, prepare)) {
     chain.reset();
     return false;
   }

@@ -35,8 +35,8 @@ class GraphBatch final : public Batch {
 
   void begin(StreamHandle stream);
   void add(Kernel& kernel, Grid grid, const Arguments& arguments);
-  // Hands the stream all that has been added.
-  void submit();
+  // Hands the stream all that has been added. Any thread may call this, so a failure goes to the sender.
+  void submit() noexcept;
   int launches_in_graphs() const { return launches_in_graphs_; }
 
  private:
@@ -50,6 +50,7 @@ class GraphBatch final : public Batch {
 
   Context& context_;
   StreamHandle stream_ = nullptr;
+  Sender* sender_ = nullptr;
   std::array<KernelCall, 64> held_;  // more would leave the device idle while they gather
   size_t held_count_ = 0;
   std::vector<Place> places_;  // of each graph of the batch, in order

@@ -53,7 +53,7 @@ class CudaQueue final : public Queue, Owned<StreamHandle, &Api::cuStreamDestroy_
   }
   bool reaches(Buffer& foreign) override { return dynamic_cast<CudaBuffer*>(&foreign) != nullptr; }
   void launch(Kernel& kernel, Grid grid, const Arguments& arguments) override {
-    if (batch_owner_.load() == std::this_thread::get_id()) {
+    if (batch_owner_.load() == std::this_thread::get_id() && arguments.sender != nullptr) {
       const std::lock_guard lock(batch_mutex_);
       return batch_->add(kernel, grid, arguments);
     }
@@ -86,15 +86,10 @@ class CudaQueue final : public Queue, Owned<StreamHandle, &Api::cuStreamDestroy_
     batch_owner_ = std::this_thread::get_id();
     return true;
   }
-  int end_batch() override {
+  int end_batch() noexcept override {
     const std::lock_guard lock(batch_mutex_);
     GraphBatch& ending = *std::exchange(batch_, nullptr);
-    try {
-      ending.submit();
-    } catch (const std::exception&) {
-      batch_owner_ = std::thread::id();
-      throw;
-    }
+    ending.submit();
     batch_owner_ = std::thread::id();  // not sooner, or another thread's work could overtake the batch
     return ending.launches_in_graphs();
   }

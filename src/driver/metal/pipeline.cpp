@@ -13,7 +13,7 @@ Pipeline::Pipeline(Id device, const KernelSource& source) : group_size(source.gr
   Id error = nullptr;
   const auto made = [&](Id object) {
     if (object == nullptr)
-      fail(ErrorKind::runtime, "Metal could not compile the kernel ", source.name, ":\n", explain(error));
+      fail(ErrorKind::compile, "Metal could not compile the kernel ", source.name, ":\n", explain(error));
     return Owned(object);
   };
   const Owned library = made(api().new_library(device, string_of(source.text), options.get(), &error));
@@ -22,8 +22,10 @@ Pipeline::Pipeline(Id device, const KernelSource& source) : group_size(source.gr
 
   // A kernel that needs many registers gets a lower limit than its device's.
   const Count most = api().max_pipeline_threads(state.get());
-  require(group_size <= most, "Metal runs the kernel ", source.name, " with at most ", most,
-          " threads in a group, and it needs ", group_size);
+  if (group_size > most) {
+    fail(ErrorKind::unsupported, "Metal runs the kernel ", source.name, " with at most ", most,
+         " threads in a group, and it needs ", group_size);
+  }
 }
 
 }  // namespace rekindle::driver::metal

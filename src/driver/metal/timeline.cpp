@@ -61,7 +61,7 @@ bool Timeline::has_passed(uint64_t number) {
   const Pool pool;
   const std::lock_guard lock(mutex_);
   retire();
-  require(failure_.empty(), "Metal: ", failure_, lost_device_advice);
+  if (!failure_.empty()) fail(ErrorKind::lost, "Metal: ", failure_, lost_device_advice);
   return passed_ >= number;
 }
 
@@ -82,7 +82,7 @@ Id Timeline::encoder(Encoding kind) {
   if (!open_) open_ = retained(api().command_buffer(queue_.get()));
   // A message to nil gives nil. These encoders are serial: a command sees what the ones before it wrote.
   encoder_ = retained((kind == Encoding::compute ? api().compute_encoder : api().blit_encoder)(open_.get()));
-  require(encoder_ != nullptr, "Metal could not make a command buffer", lost_device_advice);
+  if (!encoder_) fail(ErrorKind::lost, "Metal could not make a command buffer", lost_device_advice);
   encoding_ = kind;
   return encoder_.get();
 }

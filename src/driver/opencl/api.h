@@ -58,16 +58,21 @@ struct Api {
 // Valid once the probe has found the loader.
 const Api& api();
 
-inline void check(cl_int status, const char* call) {
+// `is_wait` says that the status is that of work which was queued before.
+inline void check(cl_int status, const char* call, bool is_wait = false) {
   if (status == CL_SUCCESS) return;
   const bool memory = status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY;
   constexpr cl_int nvidia_kernel_fault = -9999;
   const bool lost = status == CL_DEVICE_NOT_AVAILABLE || status == CL_INVALID_COMMAND_QUEUE ||
                     status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST || status == nvidia_kernel_fault;
-  fail(memory ? ErrorKind::out_of_memory : ErrorKind::runtime, "OpenCL: ", call, " failed with error ",
-       status, memory ? " (out of memory)" : "", lost ? lost_device_advice : "");
+  const ErrorKind kind = lost || is_wait ? ErrorKind::lost
+                         : memory        ? ErrorKind::out_of_memory
+                                         : ErrorKind::refused;
+  fail(kind, "OpenCL: ", call, " failed with error ", status, memory ? " (out of memory)" : "",
+       lost ? lost_device_advice : "");
 }
 
+#define REKINDLE_OPENCL_WAIT(function, ...) check(api().function(__VA_ARGS__), #function, true)
 #define REKINDLE_OPENCL_CALL(function, ...) check(api().function(__VA_ARGS__), #function)
 
 // For the functions that return a handle and give their status in the last argument.

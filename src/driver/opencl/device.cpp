@@ -19,7 +19,7 @@ bool is_out_of_memory(cl_int status) {
 struct OpenClPinnedBuffer final : PinnedBuffer {
   ~OpenClPinnedBuffer() override {
     if (mapping != nullptr) api().clEnqueueUnmapMemObject(queue, memory.get(), mapping, 0, nullptr, nullptr);
-    api().clFlush(queue);
+    api().clFinish(queue);  // or the driver keeps the memory for now
   }
   void* data() const override { return mapping; }
 
@@ -117,15 +117,15 @@ class OpenClDevice final : public Device {
     kernel->group_size = source.group_size;
     const cl_int status =
         api().clBuildProgram(program, 1, &device_, options(source).c_str(), nullptr, nullptr);
-    if (status != CL_SUCCESS) {
+    if (status == CL_BUILD_PROGRAM_FAILURE) {
       size_t size = 0;
       REKINDLE_OPENCL_CALL(clGetProgramBuildInfo, program, device_, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
       std::vector<char> log(size + 1);
       REKINDLE_OPENCL_CALL(clGetProgramBuildInfo, program, device_, CL_PROGRAM_BUILD_LOG, size, log.data(),
                            nullptr);
-      fail(ErrorKind::runtime, "OpenCL could not compile the kernel ", source.name, " (error ", status,
-           "):\n", log.data());
+      fail(ErrorKind::compile, "OpenCL could not compile the kernel ", source.name, ":\n", log.data());
     }
+    check(status, "clBuildProgram");
     kernel->kernel.reset(REKINDLE_OPENCL_CREATE(clCreateKernel, program, source.name.c_str()));
     return kernel;
   }

@@ -1,4 +1,5 @@
 #include <atomic>
+#include <utility>
 
 #include "driver/opencl/handles.h"
 #include "driver/timing.h"
@@ -18,8 +19,9 @@ void enqueue(cl_command_queue queue, Kernel& kernel, Grid grid, const Arguments&
     const uint64_t serial = static_cast<OpenClBuffer*>(at.buffer)->serial;
     cl_mem buffer = memory(at);
     OpenClKernel::Bound& bound = ours.bound[i];
-    if (bound.serial != serial) REKINDLE_OPENCL_CALL(clSetKernelArg, handle, 2 * i, sizeof(cl_mem), &buffer);
-    if (bound.offset != at.offset)
+    const OpenClKernel::Bound before = std::exchange(bound, {});  // unknown, if a call fails
+    if (before.serial != serial) REKINDLE_OPENCL_CALL(clSetKernelArg, handle, 2 * i, sizeof(cl_mem), &buffer);
+    if (before.offset != at.offset)
       REKINDLE_OPENCL_CALL(clSetKernelArg, handle, 2 * i + 1, sizeof at.offset, &at.offset);
     bound = {serial, at.offset};
   }
@@ -42,11 +44,11 @@ struct OpenClEvent final : Event {
     cl_int state = CL_COMPLETE;
     REKINDLE_OPENCL_CALL(clGetEventInfo, marker.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state,
                          &state, nullptr);
-    if (state < 0) check(state, "queued work");
+    if (state < 0) check(state, "queued work", true);
     return state == CL_COMPLETE;
   }
   void wait() override {
-    if (cl_event handle = marker.get()) REKINDLE_OPENCL_CALL(clWaitForEvents, 1, &handle);
+    if (cl_event handle = marker.get()) REKINDLE_OPENCL_WAIT(clWaitForEvents, 1, &handle);
   }
   double milliseconds_since(Event& start) override {
     return static_cast<double>(nanoseconds() - static_cast<OpenClEvent&>(start).nanoseconds()) * 1e-6;
@@ -54,7 +56,7 @@ struct OpenClEvent final : Event {
   int64_t nanoseconds() const {
     cl_event handle = stamp.get();
     cl_ulong time = 0;
-    REKINDLE_OPENCL_CALL(clWaitForEvents, 1, &handle);
+    REKINDLE_OPENCL_WAIT(clWaitForEvents, 1, &handle);
     REKINDLE_OPENCL_CALL(clGetEventProfilingInfo, handle, moment, sizeof time, &time, nullptr);
     return static_cast<int64_t>(time);
   }
@@ -88,7 +90,7 @@ class Clock {
  private:
   Owned<cl_event> flushed(cl_event event) {
     Owned<cl_event> owned(event);
-    REKINDLE_OPENCL_CALL(clFlush, queue_.get());
+    REKINDLE_OPENCL_WAIT(clFlush, queue_.get());
     return owned;
   }
 
@@ -158,7 +160,10 @@ class OpenClQueue final : public Queue, public TimesLaunches {
   }
   void finish() override {
     const uint64_t commands = commands_;
-    REKINDLE_OPENCL_CALL(clFinish, queue_.get());
+    const cl_int status = api().clFinish(queue_.get());
+    // A wait that failed may have left a transfer running, and the caller will free its host memory.
+    if (status != CL_SUCCESS) api().clFinish(queue_.get());
+    check(status, "clFinish", true);
     const std::lock_guard lock(recording_);
     commands_at_latest_ = commands;
     latest_ = finished_;
@@ -169,7 +174,7 @@ class OpenClQueue final : public Queue, public TimesLaunches {
     cl_event marker = nullptr;
     REKINDLE_OPENCL_CALL(clEnqueueMarkerWithWaitList, queue_.get(), 0, nullptr, &marker);
     Owned<cl_event> owned(marker);
-    REKINDLE_OPENCL_CALL(clFlush, queue_.get());  // or polling the event might never see it finish
+    REKINDLE_OPENCL_WAIT(clFlush, queue_.get());  // or polling the event might never see it finish
     return owned;
   }
   // The caller holds `recording_`.

@@ -33,8 +33,7 @@ int64_t queries_at_once(Stream& stream, const Attention& job) {
     const int64_t ranges = ceil_div(job.queries(), blocks * slope_block);
     const int64_t range =
         ranges == 1 ? job.queries() : round_up(ceil_div(job.queries(), ranges), slope_block);
-    if (range <= slope_block || borrow_workspace(stream, Dtype::f32, pairs * round_up(range, 4)))
-      return range;
+    if (range <= slope_block || Workspace(stream, Dtype::f32, pairs * round_up(range, 4))) return range;
   }
 }
 

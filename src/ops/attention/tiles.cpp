@@ -115,11 +115,12 @@ AttentionDivision divide_attention(Stream& stream, const Attention& job, Pass pa
   for (int i = 0; i < tiles.size(); ++i) {
     if (fits(device, pass, tiles[i])) candidates.push_back(i);
   }
-  require(!candidates.empty(), device.info().name, " has too little local memory for fused attention. ",
-          "Choose SDPBackend.MATH with torch.nn.attention.sdpa_kernel.");
+  if (candidates.empty())
+    fail(ErrorKind::unsupported, device.info().name, " has too little local memory for fused attention. ",
+         "Choose SDPBackend.MATH with torch.nn.attention.sdpa_kernel.");
   if (const int forced = Tuner::forced; forced >= 0)
     return with(tiles[candidates[forced % candidates.size()]]);
-  constexpr double worth_tuning = 1e8;  // multiply-adds of one product
+  const double worth_tuning = Tuner::least_work * 10 / 3;  // multiply-adds of one product
   const double work = static_cast<double>(job.query.count()) * static_cast<double>(job.keys());
   if (work < worth_tuning || !device.tuner().enabled()) return with(tiles[candidates[0]]);
 

@@ -122,14 +122,13 @@ class LibraryConvolution {
     }
     if (is_product()) all.push_back(as_product);
     if (!benchmark_) return all;
-    try {
+    attempt({ErrorKind::library}, [&] {
       ConvolutionPass dense = pass_;
       for (View* view : {&dense.output, &dense.input, &dense.weight})
         view->strides = dense_strides(view->sizes, pass_.channels_last);
       const auto algorithms = library_.algorithms(stream_, dense);
       for (int i = 1; i < algorithms.size(); ++i) all.push_back(numbered_algorithm + algorithms[i]);
-    } catch (const std::exception&) {  // the library refuses the shape, and will when it is timed
-    }
+    });
     return all;
   }
 
@@ -189,13 +188,13 @@ class LibraryConvolution {
   }
 
   void multiply(const ConvolutionPass& pass) const {
-    require(is_product(), "the convolution is not a product");
+    vendor::require_of_library(is_product(), "the convolution is not a product");
     const View input = flattened(pass.input), output = flattened(pass.output);
     const View weight = View::contiguous(pass.weight.address, input.dtype, {output.sizes[1], input.sizes[1]});
     const View weights = weight.expanded({input.sizes[0], output.sizes[1], input.sizes[1]});
     const auto product = [&](const View& out, const View& a, const View& b) {
-      require(multiply_with_library(stream_, {out, a, b, std::nullopt, 1, 0}, pass.tf32),
-              "there is no BLAS library");
+      vendor::require_of_library(multiply_with_library(stream_, {out, a, b, std::nullopt, 1, 0}, pass.tf32),
+                                 "there is no BLAS library");
     };
     if (job_.pass == Pass::forward) return product(output, weights, input);
     if (job_.pass == Pass::backward_input) return product(input, weights.transposed(1, 2), output);

@@ -73,11 +73,7 @@ void rehearse(Stream& stream, const ConvolutionJob& job) {
   if (!stream.device().info().compiles_in_parallel || job.output.count() == 0) return;
   auto [key, pixels] = shape_class_of(job, {});
   rehearsed.get(key.add(ceil_log2(pixels[0])).add(stream.device().index()), [&] {
-    const Rehearsal rehearsal(Rehearsal::Need::later);
-    try {
-      convolve(stream, job);
-    } catch (const std::exception&) {  // the pass itself will tell, if it comes
-    }
+    Rehearsal::attempt(Rehearsal::Need::later, [&] { convolve(stream, job); });
     return true;
   });
 }

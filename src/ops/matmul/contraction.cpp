@@ -162,8 +162,8 @@ class Plan {
     const Dtype compute = job_.a.dtype;
     Schedule schedule = schedule_for(stream_.device(), tile, compute, size_);
     const int64_t block_size = int64_t{tile.rows} * tile.columns;
-    const auto parts =
-        borrow_workspace(stream_, computed_as(compute), schedule.splits * schedule.split_blocks * block_size);
+    const Workspace parts(stream_, computed_as(compute),
+                          schedule.splits * schedule.split_blocks * block_size);
     if (!parts)
       schedule = {schedule.row_blocks, schedule.column_blocks, schedule.whole_blocks + schedule.split_blocks};
     const View part_sums = parts ? View(*parts) : View::contiguous(0, computed_as(compute), {0});

@@ -98,7 +98,8 @@ class LibraryProduct {
     if (candidate == own_kernel)
       return multiply_with_own_kernel(stream_, is_transposed_ ? transposed(product) : product);
 
-    require(candidate == blas_interface || library_.has_plans(), "the library has no plans");
+    vendor::require_of_library(candidate == blas_interface || library_.has_plans(),
+                               "the library has no plans");
     std::optional<Scratch> dense_a, dense_b;
     vendor::Product call = call_;
     call.a = readable(product.a, dense_a);

@@ -1,11 +1,11 @@
 // Choosing between our own kernel and a vendor library's algorithms, for products and convolutions alike.
 #pragma once
 
+#include "base/recovery.h"
 #include "base/settings.h"
 #include "runtime/rehearsal.h"
 #include "runtime/scratch.h"
 #include "runtime/tuner.h"
-#include "runtime/waiting.h"
 #include "vendor/flags.h"
 #include "vendor/report.h"
 
@@ -53,12 +53,8 @@ void run_best(Stream& stream, const vendor::Report& library, ShapeClass shape_cl
   if (candidate != own_kernel) {
     if (Rehearsal::is_on()) return;  // a library has nothing to compile, and its call would really run
     LaunchList::refuse_preparation();
-    try {
-      return run(candidate, result.address);
-    } catch (const Interruption&) {
-      throw;
-    } catch (const std::exception&) {  // no algorithm, no memory for its workspace, or a broken library
-    }
+    if (attempt({ErrorKind::library, ErrorKind::out_of_memory}, [&] { run(candidate, result.address); }))
+      return;
   }
   run(own_kernel, result.address);
 }

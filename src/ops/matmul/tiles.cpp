@@ -92,8 +92,9 @@ Candidates fitting_tiles(const Device& device, Dtype compute) {
   for (int i = 0; i < processor_tile; ++i) {
     if (fits(tiles[i], device, compute)) fitting.push_back(i);
   }
-  require(!fitting.empty(), device.info().name, " has too little local memory to multiply matrices of ",
-          compute);
+  if (fitting.empty())
+    fail(ErrorKind::unsupported, device.info().name, " has too little local memory to multiply matrices of ",
+         compute);
   return fitting;
 }
 

@@ -9,6 +9,7 @@
 #include "runtime/peer_copy.h"
 #include "runtime/pinned_pool.h"
 #include "torch/ops/copy.generated.h"
+#include "torch/pinned.h"
 
 namespace rekindle::adapter {
 namespace {
@@ -47,13 +48,30 @@ bool must_wait(const Tensor& host, bool non_blocking) {
   return !non_blocking || !pinned_pool().holds(host.const_data_ptr());
 }
 
+bool converts_on_device(const Tensor& to, const Tensor& from) {
+  if (!from.is_non_overlapping_and_dense()) return false;
+  if (to.dtype() == from.dtype()) return true;
+  const auto is_computed = [&](c10::ScalarType type) {
+    if (type == at::kDouble || type == at::kComplexDouble) return stream_of(to).device().capabilities().fp64;
+    return !c10::isFloat8Type(type);
+  };
+  return is_computed(to.scalar_type()) && is_computed(from.scalar_type());
+}
+
 void upload(const Tensor& to, const Tensor& from, bool non_blocking) {
+  const bool is_ready = same_bytes(to, from);
+  if (!is_ready && !must_wait(from, non_blocking) && converts_on_device(to, from)) {
+    const Tensor staged = twin_of(from, to.device());
+    upload(staged, from, non_blocking);
+    return copy_on_device(to, staged);
+  }
   if (!to.is_non_overlapping_and_dense() || from.numel() < to.numel()) {
     const Tensor staged = new_tensor(from.sizes(), to.options());
     upload(staged, from, non_blocking);
     return copy_on_device(to, staged);
   }
-  const Tensor source = same_bytes(to, from) ? from : twin_of(to).copy_(from);
+  if (!is_ready) settle_pinned(from, to.device().index());
+  const Tensor source = is_ready ? from : twin_of(to).copy_(from);
   Stream& stream = stream_of(to);
   const auto bytes = static_cast<int64_t>(to.nbytes());
   if (must_wait(source, non_blocking))
@@ -148,6 +166,7 @@ OPERATOR(fill__Scalar) {
 OPERATOR(fill__Tensor) {
   TORCH_CHECK(value.dim() == 0, "fill_ only supports 0-dimension value tensor but got tensor with ",
               value.dim(), " dimensions.");
+  if (value.is_cpu()) settle_pinned(value, self.device().index());
   if (value.device() != self.device()) return self.fill_(value.item());
   copy_on_device(self, self.is_alias_of(value) ? value.clone() : value);
   return self;

@@ -1,0 +1,60 @@
+"""Each call of the driver during a training step is refused in turn."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import torch
+
+from support import ROOT, run_python
+
+HERE = Path(__file__).parent
+LIBRARIES = {"opencl": "libOpenCL.so.1", "cuda": "libcuda.so.1"}
+NEVER_FAIL = r"Release|Destroy|Free|Unload|Unmap|ErrorString|Current"
+# By the name of refusing_driver.c's parameter that gets it.
+STATUS_ARGUMENTS = {
+    "clCreateKernel": "c",
+    "clCreateCommandQueue": "d",
+    "clCreateBuffer": "e",
+    "clCreateProgramWithSource": "e",
+    "clCreateContext": "f",
+    "clCreateProgramWithBinary": "g",
+    "clEnqueueMapBuffer": "j",
+}
+
+
+def stand_in_for(name):
+    if name in STATUS_ARGUMENTS:
+        return f"SETS_STATUS({name}, {STATUS_ARGUMENTS[name]})"
+    if name == "clGetDeviceInfo":
+        return f"SHOWS_A_GPU({name})"
+    return f"PASSES({name})" if re.search(NEVER_FAIL, name) else f"RETURNS_STATUS({name})"
+
+
+def refusing_library(driver, folder):
+    names = re.findall(
+        r"^  REKINDLE_\w+\((c[lu]\w+)", (ROOT / f"src/driver/{driver}/api.h").read_text(), re.M
+    )
+    (folder / "driver.c").write_text(
+        "\n".join([f'#include "{HERE}/refusing_driver.c"', *map(stand_in_for, names)])
+    )
+    stem = LIBRARIES[driver].removesuffix(".1")
+    real = next(line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines() if stem in line)
+    options = ["-shared", "-fPIC", f"-Wl,-soname,{LIBRARIES[driver]}", f'-DREAL="{real}"']
+    subprocess.run(["cc", *options, "-o", folder / "driver.so", folder / "driver.c", "-ldl"], check=True)
+    return folder / "driver.so"
+
+
+def test_every_step_gives_the_right_result_or_an_error(tmp_path, request):
+    driver = torch.gpu.get_device_properties().driver
+    if driver not in LIBRARIES or not Path("/proc/self/maps").exists():
+        pytest.skip("needs CUDA or OpenCL on Linux")
+    library, stride = refusing_library(driver, tmp_path), 7 if request.config.getoption("--slice") else 1
+    variables = {"LD_PRELOAD": library, "REKINDLE_DRIVER": driver, "REKINDLE_VENDOR": 0, "REKINDLE_TUNE": 1}
+    report = json.loads(run_python(HERE / "refused_program.py", library, stride, **variables).stdout)
+    print(len(report["outcomes"]), report["outcomes"].count("error"), {**report, "outcomes": None})
+    assert report["outcomes"].count("error") > 10 and report["outcomes"].count("right") > 2
+    assert report["tunings"] > 10 and report["refused"] + report["out_of_memory"] > 2
+    assert report["compile"] == 0
