@@ -36,7 +36,7 @@ def test_winograd(layout, size, padding):
     convolve, inputs = partial(F.conv2d, padding=padding), operands((3, 5, *size), (6, 5, 3, 3), layout)
     with forced_method(WINOGRAD):
         check(convolve, *inputs)
-        assert launches_of(convolve, *inputs) == 4
+        assert launches_of(convolve, *inputs) == 6
 
 
 def test_winograd_transposed_and_in_half():
@@ -50,6 +50,55 @@ def test_winograd_loses_less_than_two_digits():
     exact = F.conv2d(image.double(), weight.double())
     with forced_method(WINOGRAD):
         assert (F.conv2d(image.gpu(), weight.gpu()).cpu() - exact).norm() < 3e-6 * exact.norm()
+
+
+def factors(*shape):
+    """None is near 0. Inside its windows, an outlier's error follows the usual factor, not its own."""
+    return sample(*shape).sign() * (torch.rand(shape) + 0.5)
+
+
+def passes(image, weight, slopes, bias):
+    image, weight = image.detach().requires_grad_(), weight.detach().requires_grad_()
+    output = F.conv2d(image, weight, bias, padding=1)
+    return output.detach(), *torch.autograd.grad(output, (image, weight), slopes)
+
+
+def assert_each_result_has_the_errors_of_its_own_terms(*tensors):
+    """A result with a term that is not finite must not be finite either."""
+    exact, scales = passes(*(x.double() for x in tensors)), passes(*(x.double().abs() for x in tensors))
+    for ours, wanted, scale in zip(passes(*(x.gpu() for x in tensors)), exact, scales):
+        ours, is_clean = ours.cpu().double(), scale < 1e37
+        assert ((ours - wanted).abs() <= 2e-5 * scale)[is_clean].all()
+        assert not ours[~scale.isfinite()].isfinite().any()
+
+
+@pytest.mark.parametrize("layout", ["contiguous", "channels_last"])
+@pytest.mark.parametrize("value", [1e4, 1e9, -3.4e38, float("inf"), float("nan")])
+@pytest.mark.parametrize("spoiled", ["pixel", "corner", "masked region", "gradient", "one tap"])
+def test_an_outlier_stays_in_its_windows(layout, value, spoiled):
+    image, weight, slopes = factors(2, 16, 14, 11), factors(18, 16, 3, 3) / 12, factors(2, 18, 14, 11)
+    if spoiled == "gradient":
+        slopes[1, 3, 6, 5] = value
+    elif spoiled == "masked region":
+        image[0, :, 5:9, 2:10], slopes[0, :, 4:10, 1:] = value, 0
+    else:
+        image[(1, 2, 0, 0) if spoiled == "corner" else (1, 2, 9, 5)] = value
+    if spoiled == "one tap":
+        weight[1:, 2] = 0
+    with forced_method(WINOGRAD):
+        assert_each_result_has_the_errors_of_its_own_terms(
+            LAYOUTS[layout](image), weight, LAYOUTS[layout](slopes), sample(18)
+        )
+
+
+@pytest.mark.parametrize("benchmark", [False, True])
+def test_an_outlier_stays_in_its_windows_whoever_convolves(benchmark, monkeypatch):
+    if torch.gpu.get_device_properties().is_cpu:
+        pytest.skip("only a GPU has cuDNN and the tuner")
+    monkeypatch.setattr(torch.backends.cudnn, "benchmark", benchmark)
+    image, slopes = factors(8, 64, 32, 32), factors(8, 64, 32, 32)
+    image[0, 0, 0, 9] = slopes[1, 0, 9, 9] = 1e9
+    assert_each_result_has_the_errors_of_its_own_terms(image, factors(64, 64, 3, 3) / 24, slopes, sample(64))
 
 
 def test_winograd_works_in_chunks_when_memory_is_small():

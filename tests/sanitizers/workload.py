@@ -78,6 +78,8 @@ def convolution_methods():
     with forced_method(WINOGRAD):
         for width in (5, 8):
             check(lambda *tensors: F.conv2d(*tensors, padding=1), leaf(2, 3, 5, width), leaf(2, 3, 3, 3))
+        spoiled = sample(2, 3, 9, 6).index_fill(2, torch.tensor([4]), torch.nan).requires_grad_()
+        check(lambda *tensors: F.conv2d(*tensors, padding=1), spoiled, leaf(2, 3, 3, 3))
     with forced_method(DIRECT):
         check(lambda *tensors: F.conv2d(*tensors, None, 2, 1, 1, 3), leaf(2, 3, 11, 6), leaf(3, 1, 3, 3))
 
@@ -88,6 +90,10 @@ def indexing():
     check(lambda x, index: x[:1].index_add(0, index * 0, x), sample(100, 2), index[:100])
     check(lambda mask: mask.nonzero(), sample(9001) > 1)
     check(lambda weights, index: F.embedding_bag(index, weights), leaf(6, 3), index.abs().view(20, 15))
+    check(
+        lambda table, index, weights: F.embedding_bag(index, table, mode="sum", per_sample_weights=weights),
+        *(leaf(6, 9), index.abs().view(20, 15), leaf(20, 15)),
+    )
 
 
 def ordering():

@@ -1,7 +1,9 @@
 // Winograd's F(4x4, 3x3) for all three passes: transforms, and between them 36 products that need a quarter
-// of the multiplications. Tiles go through in chunks, which bounds the workspace.
+// of the multiplications. Tiles go through in chunks, which bounds the workspace. A tile whose values differ
+// too much in size is computed again: see winograd_repair.kernel.
 #include "ops/convolution/methods.h"
 #include "ops/matmul/contraction.h"
+#include "ops/reduce/reduce.h"
 #include "runtime/launch.h"
 #include "runtime/workspace.h"
 
@@ -13,6 +15,12 @@ constexpr int64_t plane_count = 36, output_side = 4;
 int64_t workspace_elements(const Device& device, Dtype dtype) {
   return workspace_limit(device) / size_of(computed_as(dtype));
 }
+
+// What a tile is computed from, for its repair: the image under the windows, and the weights or the gradient.
+struct Factors {
+  View wide, other;
+  Dims padding;
+};
 
 // An image or the weights as square tiles, and memory for the planes of some of those tiles.
 class Tiles {
@@ -29,7 +37,7 @@ class Tiles {
                                   : image.strides[1] > image.strides[3]),
         memory_(memory) {
     grid_.add({image.strides[0], output_side * image.strides[2], output_side * image.strides[3]});
-    grid_.add({0, output_side, 0}).add({0, 0, output_side});
+    grid_.add({0, output_side, 0}).add({0, 0, output_side}).add_coordinate(0);
   }
 
   // [plane, channel, tile]
@@ -44,15 +52,61 @@ class Tiles {
     run(launch.define("GATHER", 0).input("image", image_).output("planes", memory_), first_tile);
   }
 
-  void gather(int64_t first_tile, const std::optional<View>& bias) const {
+  // It overwrites the planes.
+  void gather(int64_t first_tile, const std::optional<View>& bias, const Factors& factors) const {
     Launch launch(stream_, "ops/convolution/winograd.kernel", "winograd_gather");
-    launch.define("GATHER", 1).output("image", image_).input("planes", memory_);
-    launch.input("bias", bias ? *bias : View::contiguous(0, image_.dtype, {0}));
-    launch.flag("has_bias", bias.has_value()).index("bias_stride", bias ? bias->strides[0] : 0);
-    run(launch, first_tile);
+    launch.define("GATHER", 1).output("image", image_).output("planes", memory_);
+    run(declare_bias(launch, bias), first_tile);
+
+    View extremes = planes();
+    extremes.sizes[0] = 2;
+    if (side_ == 3) return repair_filters(extremes.transposed(1, 2), factors);
+    const Scratch of_tiles(stream_, extremes.dtype, {2, extremes.sizes[2]});
+    // Ordinary tiles have ratios of 5 to 100.
+    Launch repair = start_repair(of_tiles, extremes, 256, factors);
+    run(declare_bias(repair, bias), first_tile);
   }
 
  private:
+  Launch& declare_bias(Launch& launch, const std::optional<View>& bias) const {
+    launch.input("bias", bias ? *bias : View::contiguous(0, image_.dtype, {0}));
+    return launch.flag("has_bias", bias.has_value()).index("bias_stride", bias ? bias->strides[0] : 0);
+  }
+
+  Launch start_repair(const View& of_tiles, const View& extremes, int most_ratio,
+                      const Factors& factors) const {
+    static const Reduction& largest = reduction("max");
+    reduce(stream_, largest, extremes, 0b010, {of_tiles}, extremes.dtype);
+    Launch launch(stream_, "ops/convolution/winograd_repair.kernel", "winograd_repair");
+    launch.define("MOST_RATIO", most_ratio).input("extremes", of_tiles).index("capacity", of_tiles.sizes[1]);
+    launch.output("image", image_).input("wide", factors.wide).input("other", factors.other);
+    launch.indices("wide_sizes", factors.wide.sizes).indices("wide_strides", factors.wide.strides);
+    launch.indices("wide_padding", factors.padding).indices("other_strides", factors.other.strides);
+    const int64_t terms =
+        side_ == 3 ? 9 * factors.other.count() / image_.sizes[0] : 16 * 9 * factors.wide.sizes[1];
+    launch.work(static_cast<double>(extremes.sizes[1] * extremes.sizes[2]) * static_cast<double>(terms));
+    return launch;
+  }
+
+  void repair_filters(const View& extremes, const Factors& factors) const {
+    const int64_t made = image_.sizes[0], read = image_.sizes[1];
+    const View& gradient = factors.other;
+    Walk pixels({gradient.sizes[0], gradient.sizes[2], gradient.sizes[3]});
+    pixels.add({gradient.strides[0], gradient.strides[2], gradient.strides[3]});
+    pixels.add({factors.wide.strides[0], 0, 0}).add_coordinate(1).add_coordinate(2);
+    constexpr int64_t cheap_threads = 1 << 20;  // if they end at once
+    const int64_t lanes = std::min<int64_t>(
+        ceil_power_of_two(std::min(cheap_threads / (made * read), pixels.count() / 64)), default_group_size);
+    const int64_t groups = ceil_div(made * lanes, default_group_size);
+    const Scratch of_tiles(stream_, extremes.dtype, {2, read});
+    // Ordinary tiles have ratios of 50 to 400.
+    Launch launch = start_repair(of_tiles, extremes, 1024, factors);
+    launch.type("T", memory_.dtype).define("SIDE", side_).indices("strides", image_.strides);
+    launch.walk("pixels", pixels, 3).index("pixel_count", pixels.count()).index("filters", made);
+    launch.scalar("lane_bits", Dtype::i32, ceil_log2(lanes)).index("groups_per_tile", groups);
+    launch.run({read * groups});
+  }
+
   void run(Launch& launch, int64_t first_tile) const {
     const int64_t channels = memory_.sizes[1], capacity = memory_.sizes[2];
     Walk threads(channels_first_ ? Dims{channels, capacity} : Dims{capacity, channels});
@@ -108,8 +162,8 @@ void convolve_by_winograd(Stream& stream, const ConvolutionJob& job) {
   const int64_t chunks = ceil_div(tiles, std::max<int64_t>(room / (made + read), 4));
   const int64_t capacity = round_up(ceil_div(tiles, chunks), 4);
 
-  const auto workspace = borrow_workspace(stream, computed_as(weight.dtype),
-                                          plane_count * ((made + read) * capacity + made * read));
+  const Workspace workspace(stream, computed_as(weight.dtype),
+                            plane_count * ((made + read) * capacity + made * read));
   if (!workspace) return convolve_implicitly(stream, job);
   const auto part = [&](int64_t start, int64_t channels, int64_t count) {
     return View::contiguous(workspace->shifted(plane_count * start).address, workspace->dtype,
@@ -129,10 +183,10 @@ void convolve_by_winograd(Stream& stream, const ConvolutionJob& job) {
                product_of(filter_planes, outputs.planes(), inputs.planes().transposed(1, 2), earlier));
     } else {
       contract(stream, product_of(outputs.planes(), filter_planes, inputs.planes(), std::nullopt));
-      outputs.gather(first, job.bias);
+      outputs.gather(first, job.bias, {wide, weight, padding});
     }
   }
-  if (job.pass == Pass::backward_weight) filters.gather(0, std::nullopt);
+  if (job.pass == Pass::backward_weight) filters.gather(0, std::nullopt, {wide, narrow, padding});
 }
 
 }  // namespace rekindle::ops
