@@ -1,6 +1,7 @@
 // A JSON value from a file that nobody vouches for. Asking it for what it is not raises.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
