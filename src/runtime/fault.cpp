@@ -64,14 +64,18 @@ uint64_t FaultSlot::publish() {
   return published_ = expected_;
 }
 
-void FaultSlot::confirm(uint64_t published) {
+void FaultSlot::confirm(uint64_t published, std::shared_ptr<driver::Event> arrival) {
   const std::lock_guard lock(mutex_);
-  confirmed_ = std::max(confirmed_, published);
+  if (published < confirmed_) return;
+  confirmed_ = published;
+  arrival_ = std::move(arrival);
 }
 
 bool FaultSlot::is_open() {
   const std::lock_guard lock(mutex_);
-  return confirmed_ != expected_ || has_fault();
+  if (confirmed_ != expected_) return true;
+  if (arrival_ && arrival_->done()) arrival_.reset();
+  return arrival_ || has_fault();
 }
 
 std::optional<FaultRecord> FaultSlot::take() {

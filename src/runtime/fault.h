@@ -36,9 +36,10 @@ class FaultSlot {
   driver::Location location() const { return {record_.get(), 0}; }
   // Call after launching a kernel that may write the record.
   void expect();
-  // Queues the copy, if one is due. Once the queue has finished, `confirm` takes the result.
+  // Queues the copy, if one is due. `confirm` takes the result, with an event after the copy, or with none
+  // once the queue has finished.
   uint64_t publish();
-  void confirm(uint64_t published);
+  void confirm(uint64_t published, std::shared_ptr<driver::Event> arrival = nullptr);
   // Whether a fault is there, or may still come.
   bool is_open();
   // The fault that has reached the host, if any. It clears the record.
@@ -53,6 +54,7 @@ class FaultSlot {
   const std::unique_ptr<driver::PinnedBuffer> copy_;
   std::mutex mutex_;
   uint64_t expected_ = 0, published_ = 0, confirmed_ = 0;  // counts of launches
+  std::shared_ptr<driver::Event> arrival_;                 // of the copy that `confirmed_` stands for
 };
 
 }  // namespace rekindle

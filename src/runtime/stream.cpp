@@ -133,8 +133,10 @@ void Stream::finish() {
 }
 
 std::shared_ptr<driver::Event> Stream::record(bool timed) {
-  publish_faults();
-  return queue_->record(timed);
+  const auto published = publish_faults();
+  std::shared_ptr<driver::Event> marker = queue_->record(timed);
+  for (const auto& [slot, count] : published) slot->confirm(count, marker);
+  return marker;
 }
 
 FaultSlot& Stream::add_fault_slot() {

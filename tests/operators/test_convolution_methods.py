@@ -91,11 +91,11 @@ def test_an_outlier_stays_in_its_windows(layout, value, spoiled):
         )
 
 
-@pytest.mark.parametrize("benchmark", [False, True])
-def test_an_outlier_stays_in_its_windows_whoever_convolves(benchmark, monkeypatch):
+@pytest.mark.parametrize("times_all", [False, True])
+def test_an_outlier_stays_in_its_windows_whoever_convolves(times_all, monkeypatch):
     if torch.gpu.get_device_properties().is_cpu:
         pytest.skip("only a GPU has cuDNN and the tuner")
-    monkeypatch.setattr(torch.backends.cudnn, "benchmark", benchmark)
+    monkeypatch.setattr(torch.backends.cudnn, "benchmark", times_all)
     image, slopes = factors(8, 64, 32, 32), factors(8, 64, 32, 32)
     image[0, 0, 0, 9] = slopes[1, 0, 9, 9] = 1e9
     assert_each_result_has_the_errors_of_its_own_terms(image, factors(64, 64, 3, 3) / 24, slopes, sample(64))
