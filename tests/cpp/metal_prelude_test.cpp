@@ -12,6 +12,7 @@ using uint = uint32_t;
 
 #define DEVICE inline
 #define thread
+#define IN_EACH_ADDRESS_SPACE(MEMBERS) MEMBERS(thread)
 #define leading_zeros(v) __builtin_clz(v)
 #define multiply_high(a, b) static_cast<uint>(uint64_t{a} * (b) >> 32)
 #include "driver/metal/int64.kernel"

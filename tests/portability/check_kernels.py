@@ -100,6 +100,20 @@ def metal_errors(text):
     return f"Metal: {done.stderr}" if done.returncode else ""
 
 
+def integer_errors(text):
+    """Uses the prelude's 64-bit integer in each address space, which the stand-in for Metal erases."""
+    spaces = {"thread": "__private", "threadgroup": "__local", "device": "__global", "constant": "__constant"}
+    source = "".join(f"#define {ours} {theirs}\n" for ours, theirs in spaces.items())
+    source += "#define DEVICE\n#define leading_zeros clz\n" + text[: text.index("typedef Integer64")]
+    # Metal's members serve thread objects unless they say otherwise, and OpenCL's serve all.
+    source = re.sub(r"(operator \w+\(\) const) {", r"\1 thread {", source)
+    for space in spaces:
+        casts = " + ".join(f"({kind})*a" for kind in ("bool", "int", "uint", "float"))
+        source += f"float read_{space}(const {space} Integer64<true>* a) {{ return {casts}; }}\n"
+    command = ["clang", "-x", "clcpp", "-cl-std=clc++2021", "-target", "spir64", "-fsyntax-only", "-w", "-"]
+    return subprocess.run(command, input=source, capture_output=True, text=True).stderr
+
+
 def errors(path, nvrtc_path, every_architecture):
     text = path.read_text()
     draw = zlib.crc32(path.name.encode()) % ONE_IN
@@ -133,6 +147,10 @@ def main():
         assert metal_errors(f"#define BUFFERS\n{forbidden} wide();")
     assert metal_errors("#define BUFFERS\nvoid fill(float* values);")
     assert not metal_errors("#define BUFFERS\nvoid fill(THREAD float* values);")
+    assert metal_errors("#define BUFFERS\nfloat uniform(); float draw() { return uniform(); }")
+    integers = expanded("driver/metal/int64.kernel")
+    assert integer_errors(integers.replace("MEMBERS(device)", ""))
+    assert not (report := integer_errors(integers)), report
 
     with ProcessPoolExecutor() as pool:
         check = partial(errors, nvrtc_path=arguments.nvrtc, every_architecture=arguments.every_architecture)

@@ -13,7 +13,7 @@ const ExpressionTable gates{
     {"prelu_backward", "y = b > 0 ? a : a * c; z = b > 0 ? K(0) : a * b"},
     {"log_sigmoid", "y = minimum(a, K(0)) - log1p(exp(-fabs(a)))"},
     {"log_sigmoid_backward", "y = a * sigmoid(-b)"},
-    {"rrelu", "z = a <= 0 ? s0 + (s1 - s0) * uniform(random) : K(1); z = ROUNDED(T, T, z); y = a * z"},
+    {"rrelu", "z = a <= 0 ? s0 + (s1 - s0) * next_uniform(random) : K(1); z = ROUNDED(T, T, z); y = a * z"},
 };
 // clang-format on
 
