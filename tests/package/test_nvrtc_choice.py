@@ -53,6 +53,7 @@ def probed(folder, capability, driver, nvrtcs):
         pytest.param(61, "13.0", ["13.0", "11.8"], "NVRTC 11.8, sm_61", id="GTX 1060 on 580"),
         pytest.param(61, "13.0", ["13.0", "12.6", "11.8"], "NVRTC 12.6, sm_61", id="the same with two"),
         pytest.param(70, "10.1", ["11.8", "10.1"], "NVRTC 10.1, compute_70", id="Titan V on 418"),
+        pytest.param(30, "11.4", ["11.8", "10.1"], "NVRTC 10.1, compute_30", id="GTX 680 on 470"),
     ],
 )
 def test_the_newest_that_serves_card_and_driver_is_chosen(capability, driver, nvrtcs, chosen, tmp_path):
@@ -71,3 +72,9 @@ def test_if_none_serves_the_cause_and_the_extra_are_named(driver, nvrtc, cause, 
     report = probed(tmp_path, 37, driver, [nvrtc])
     assert not report["devices"] and "torch-rekindle[nvrtc]" in report["remedy"]
     assert any(place.startswith(str(tmp_path)) and place.endswith(cause) for place in report["searched"])
+
+
+def test_the_first_keplers_are_not_sent_to_the_extra(tmp_path):
+    report = probed(tmp_path, 30, "11.4", ["11.8"])
+    assert not report["devices"] and "[nvrtc]" not in report["remedy"]
+    assert "NVRTC 10" in report["remedy"] and "OpenCL" in report["remedy"]

@@ -92,6 +92,9 @@ void add_card(Probe& found, const Api& api, int card, const std::vector<std::str
   }
   found.problem = concat("found no NVRTC for ", need, cause);
   found.remedy = os::is_macos ? mac_remedy
+                 : capability < 35
+                     ? "NVRTC 10 is the last for this card: install conda-forge's cudatoolkit=10.1 and set "
+                       "REKINDLE_NVRTC to its libnvrtc.so, or use the card's OpenCL driver"
                  : driver_version < 11000
                      ? "update NVIDIA's driver to 450 or later, and pip install 'torch-rekindle[nvrtc]'"
                  : capability > 90 ? "pip install nvidia-cuda-nvrtc-cu12, or set REKINDLE_NVRTC to one"
@@ -101,7 +104,7 @@ void add_card(Probe& found, const Api& api, int card, const std::vector<std::str
 }  // namespace
 
 void probe(Probe& found, const std::vector<std::string>& package_folders) {
-  const std::vector<std::string> linux_paths{"libcuda.so.1"};
+  const std::vector<std::string> linux_paths{"libcuda.so.1", "/usr/lib/wsl/lib/libcuda.so.1"};
   const std::vector<std::string> macos_paths{"/usr/local/cuda/lib/libcuda.dylib",
                                              "/Library/Frameworks/CUDA.framework/CUDA"};
   const auto library = os::Library::first_of(os::is_macos ? macos_paths : linux_paths, found.searched);

@@ -77,7 +77,10 @@ void add_platform(Probe& found, cl_platform_id platform) {
   REKINDLE_OPENCL_CALL(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL, count, devices.data(), nullptr);
   for (cl_device_id device : devices) {
     const std::string version = text_property(device, CL_DEVICE_VERSION);
-    if (version >= "OpenCL 1.2" && property<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE) >= 256) {
+    if (os::is_macos && (property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0) {
+      found.searched.push_back(concat(text_property(device, CL_DEVICE_NAME),
+                                      ": Apple's CPU device cannot run work groups with barriers"));
+    } else if (version >= "OpenCL 1.2" && property<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE) >= 256) {
       found.devices.push_back(describe(device));
     } else {
       found.searched.push_back(concat(text_property(device, CL_DEVICE_NAME), " (", version,
@@ -114,8 +117,11 @@ void probe(Probe& found) {
     found.searched.push_back(vendors.empty() ? "/etc/OpenCL/vendors" : vendors + " (OCL_ICD_VENDORS)");
     found.problem = "no OpenCL driver shows a usable device";
     found.remedy =
-        "install the GPU's OpenCL driver (Debian: nvidia-opencl-icd, mesa-opencl-icd or intel-opencl-icd), "
-        "or run on the CPU: sudo apt-get install pocl-opencl-icd";
+        os::is_macos
+            ? "this Mac shows OpenCL no GPU; a virtual machine usually has none"
+            : "install the GPU's OpenCL driver (Debian: nvidia-opencl-icd or intel-opencl-icd; for a Radeon, "
+              "mesa-opencl-icd 23.1 or later with RUSTICL_ENABLE=radeonsi), or run on the CPU: sudo apt-get "
+              "install pocl-opencl-icd";
   }
 }
 
