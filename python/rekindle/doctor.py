@@ -89,6 +89,8 @@ def _device_lines(device: dict[str, Any]) -> Iterator[str]:
     if device["watchdog"]:
         yield "    display    it may drive one, so memory is left free and long launches are split"
     yield f"    self-test  {device['self_test']}"
+    if speeds := device.get("speeds"):
+        yield "    speed      " + ", ".join(name.replace(" ", f" {speed} ") for name, speed in speeds.items())
     if operators := device.get("operators"):
         wrong = {name: outcome for name, outcome in operators.items() if outcome != "passed"}
         yield f"    operators  {len(operators) - len(wrong)} of {len(operators)} match the CPU"

@@ -1,9 +1,11 @@
 import json
+import re
 
 import pytest
 import torch
 
 from rekindle import _operator_survey as survey
+from rekindle import _self_test
 from rekindle._traps import traps_in
 from support import run_python
 
@@ -28,6 +30,27 @@ def test_the_full_check_compares_operators_with_the_cpu():
     driver = torch.gpu.get_device_properties().driver
     output = run_python("-m", "rekindle", "doctor", "--full", REKINDLE_DRIVER=driver).stdout
     assert f"operators  {len(survey.CASES)} of {len(survey.CASES)} match the CPU" in output
+    assert re.search(r"matmul [\d.]+ GFLOP/s, convolution [\d.]+ GFLOP/s, copy [\d.]+ GB/s", output)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "wrong"),
+    [
+        (torch, "randn", lambda result: result * 2),
+        (torch.Tensor, "sum", lambda result: result + 1),
+        (torch.nn.functional, "max_pool2d", lambda result: result + (result - result.detach()) * -2),
+    ],
+    ids=["random numbers", "integer sums", "gradients"],
+)
+def test_the_self_test_fails_where_training_would(owner, name, wrong, monkeypatch):
+    right = getattr(owner, name)
+
+    def faulty(*arguments, **keywords):
+        result = right(*arguments, **keywords)
+        return wrong(result) if result.is_gpu else result
+
+    monkeypatch.setattr(owner, name, faulty)
+    assert _self_test._test(0, full=False)["self_test"].startswith("FAILED")
 
 
 def test_the_full_check_names_a_wrong_value_and_a_wrong_gradient(monkeypatch):
