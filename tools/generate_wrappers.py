@@ -148,7 +148,11 @@ class Glue:
         parameters = ", ".join(argument.defn() for argument in arguments)
         body = ";"
         if expression:
-            numbers = ", ".join(argument.name for argument in arguments if argument.type in NUMBER_TYPES)
+            numbers = ", ".join(
+                f"computed_in(common_dtype(), {argument.name})"
+                for argument in arguments
+                if argument.type in NUMBER_TYPES
+            )
             body = f' {{ run_pointwise(*this, REKINDLE_EXPRESSION("{expression}"), {{{numbers}}}); }}'
         self.headers.add(f"{group.root_name}_meta")
         self.code.append(f"#define REKINDLE_STRUCTURED_{name} void structured_{name}::impl({parameters})")

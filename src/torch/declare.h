@@ -17,7 +17,8 @@
 #define STRUCTURED(name) REKINDLE_STRUCTURED_##name
 
 // POINTWISE(functional name[, expression]): a structured operator that runs an expression, by default the one
-// of its own name. Its number arguments become the scalars, in order.
+// of its own name. Its number arguments become the scalars, in order, and must fit the dtype that it computes
+// in (numbers.h).
 #define POINTWISE(...) static_assert(true)
 
 // OPERATOR(name) { body }: an operator that is not structured, callable as kernel_NAME. A functional one also

@@ -25,18 +25,6 @@ bool keeps_number_precise(const ops::Expression& expression) {
 
 }  // namespace
 
-Scalar rounded_to(Dtype dtype, const Scalar& number) {
-  const auto value = static_cast<float>(number.real());
-  switch (dtype) {  // clang-format off
-    case Dtype::f16: return static_cast<double>(c10::Half(value));
-    case Dtype::bf16: return static_cast<double>(c10::BFloat16(value));
-    case Dtype::u8: return static_cast<uint8_t>(number.integer());
-    case Dtype::i8: return static_cast<int8_t>(number.integer());
-    case Dtype::i16: return static_cast<int16_t>(number.integer());
-    default: return number;
-  }  // clang-format on
-}
-
 ops::Pointwise pointwise_call(const at::TensorIteratorBase& iterator, const ops::Expression& expression,
                               std::optional<c10::ScalarType> compute) {
   const Dtype dtype = dtype_of(compute ? *compute : iterator.common_dtype());

@@ -4,7 +4,7 @@
 #include <ATen/TensorIterator.h>
 
 #include "ops/pointwise/pointwise.h"
-#include "torch/tensors.h"
+#include "torch/numbers.h"
 
 // Looks the expression up once.
 #define REKINDLE_EXPRESSION(name)                                \
@@ -21,8 +21,5 @@ ops::Pointwise pointwise_call(const at::TensorIteratorBase& iterator, const ops:
 
 void run_pointwise(const at::TensorIteratorBase& iterator, const ops::Expression& expression,
                    c10::ArrayRef<at::Scalar> scalars = {});
-
-// The number as a tensor of this dtype would hold it.
-Scalar rounded_to(Dtype dtype, const Scalar& number);
 
 }  // namespace rekindle::adapter

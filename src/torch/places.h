@@ -6,6 +6,7 @@
 
 #include "ops/index/accumulate.h"
 #include "torch/bits.h"
+#include "torch/numbers.h"
 
 namespace rekindle::adapter {
 
@@ -43,7 +44,8 @@ inline void write_to(const ops::Places& places, const Tensor& source,
 
 // The number as a 0-dimensional tensor that suits `like`. Raises if it does not fit the dtype.
 inline Tensor number_like(const Tensor& like, const at::Scalar& number) {
-  return new_tensor({}, like.options()).fill_(number);
+  const c10::ScalarType type = like.scalar_type();
+  return new_tensor({}, like.options()).fill_(c10::isFloat8Type(type) ? number : held_by(type, number));
 }
 
 }  // namespace rekindle::adapter

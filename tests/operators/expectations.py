@@ -1,33 +1,119 @@
-"""Reads expected_failures.txt."""
+"""The OpInfo samples that are known to fail, and how. Any other fault fails the tests, and so does none."""
 
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cache
-from pathlib import Path
 
 import torch
 
 
-def is_installed(releases):
-    since, _, before = releases.partition("<")
-    return torch.__version__ >= (since or "0") and not (before and torch.__version__ >= before)
+def every_sample(*arguments, **options):
+    return True
 
 
-@cache
-def patterns():
-    reason, found = None, []
-    for line in Path(__file__).with_name("expected_failures.txt").read_text().splitlines():
-        if line.startswith(" "):
-            items = (item.partition("@") for item in line.split())
-            found += [(pattern, reason) for pattern, _, releases in items if is_installed(releases)]
-        elif line and not line.startswith("#"):
-            reason = line
-    return found
+@dataclass
+class Failure:
+    reason: str
+    cases: str  # patterns: ENTRY for all dtypes, or ENTRY-DTYPE
+    samples: Callable  # takes a sample's arguments
+    error: str  # a regular expression for the start of the fault
+    since: str = "0"  # releases of torch
+    before: str = "99"
+
+    def covers(self, sample, fault):
+        first, rest, options = sample
+        return re.match(self.error, fault) and self.samples(first, *rest, **options)
+
+
+def is_sparse(*arguments, **options):
+    return any(isinstance(given, torch.Tensor) and given.layout != torch.strided for given in arguments)
+
+
+VALUES = r"(result|out|in-place result) 0: (Tensor-likes|Scalars) are not close"
+GRADIENTS = r"gradient \d: (Tensor-likes|Scalars) are not close"
+BY_UNDER_1E_5 = r".*?[Aa]bsolute difference: [\d.]+e-(0[6-9]|1)"
+
+FAILURES = [
+    Failure(
+        "Rekindle has no sparse tensors.",
+        "sparse.mm.reduce sparse.sampled_addmm",
+        is_sparse,
+        "NotImplementedError: the samples are sparse",
+    ),
+    Failure(
+        "Rekindle has no sparse tensors.",
+        "to_sparse",
+        every_sample,
+        "NotImplementedError: Rekindle has no sparse tensors",
+    ),
+    Failure(
+        "The operator is the CPU's own.",
+        "torch.ops.aten._scaled_dot_product_flash_attention_for_cpu",
+        every_sample,
+        "NotImplementedError: Rekindle has no GPU kernel for aten::_scaled_dot_product_flash_attention_for_cpu",
+    ),
+    Failure(
+        "The CPU uses float32 constants or weights, and is off by about 1e-7.",
+        "nn.functional.hardsigmoid-float64 nn.functional.interpolate.inter-area-float64",
+        lambda x, *rest, **options: x.numel() > 0,
+        f"({VALUES}|{GRADIENTS}){BY_UNDER_1E_5}",
+    ),
+    Failure(
+        "At a negative integer, where it has a pole, the CPU's trigamma gives a large number. Ours gives infinity.",
+        "*polygamma*-int8 *polygamma*-int16",
+        lambda x, n: n == 1 and (x < 0).any(),
+        VALUES + ".*difference: inf",
+    ),
+    Failure(
+        "The CPU finds the bin of a subnormal number in float16 arithmetic, and misses by one.",
+        "histc-float16",
+        lambda x, **options: (x.abs() < torch.finfo(x.dtype).tiny).any(),
+        VALUES + r".*absolute difference: 1\.0 ",
+        since="2.16",
+    ),
+    Failure(
+        "The CPU's result is off by about 1e-7. Ours agrees with mpmath.",
+        "special.airy_ai-float64 special.bessel_[jy][01]-float64",
+        lambda x: x.numel() > 0,
+        VALUES + BY_UNDER_1E_5,
+        before="2.16",
+    ),
+    Failure(
+        "The CPU gives NaN for a divisor near 1e-38.",
+        "fmod-bfloat16 remainder-bfloat16",
+        lambda x, divisor: (torch.as_tensor(divisor).abs() < 1e-36).any(),
+        f"({VALUES}|{GRADIENTS}).*difference: nan",
+        before="2.16",
+    ),
+    Failure(
+        "The CPU gives no gradient for the window of one sample.",
+        "istft-complex64",
+        lambda x, **options: "window" in options,
+        "gradient 1: ",
+        before="2.16",
+    ),
+    Failure(
+        "Torch gives a zero gradient where the determinant rounds to exactly zero, and the CPU rounds otherwise.",
+        "linalg.det.singular-float32",
+        lambda x: x.size(-1) > 1,
+        GRADIENTS,
+    ),
+    Failure(
+        "The CPU reads a result that has gaps as if it had none.",
+        "_softmax_backward_data",
+        lambda gradient, result, *rest: not result.is_contiguous(),
+        f"{VALUES}|{GRADIENTS}",
+        before="2.7",
+    ),
+]
 
 
 def expected_failure(case):
-    """Why ENTRY-DTYPE is known to fail, or None."""
-    entry = case.rsplit("-", 1)[0]
-    return next(
-        (why for pattern, why in patterns() if fnmatchcase(case, pattern) or fnmatchcase(entry, pattern)),
-        None,
-    )
+    """The known failure of ENTRY-DTYPE, or None."""
+    names = case, case.rsplit("-", 1)[0]
+    for failure in FAILURES:
+        is_named = any(fnmatchcase(name, pattern) for name in names for pattern in failure.cases.split())
+        if is_named and torch.__version__ >= failure.since and torch.__version__ < failure.before:
+            return failure
+    return None

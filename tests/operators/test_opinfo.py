@@ -6,16 +6,19 @@ By default every entry runs in float32, with a seeded slice of the other dtypes.
 import json
 import warnings
 import zlib
+from functools import cache
 from pathlib import Path
 
 import pytest
 import torch
+from torch.testing._internal.common_utils import set_default_dtype
 from torch.utils import _pytree as pytree
 
 from operators.entries import ENTRIES, on_device, on_host, samples_of
 from operators.expectations import expected_failure
 from operators.invariants import determined, with_the_cpus_draws
-from support import assert_same, gradients, tensors_in
+from operators.tolerances import shortfall
+from support import gradients, tensors_in
 
 DTYPES = ["float32", "float64", "float16", "bfloat16", "int64", "bool", "complex64"]
 DTYPES += ["uint8", "int8", "int16", "int32", "complex128"]
@@ -33,8 +36,8 @@ FLOAT_STATISTICS = {
 # Their results or some of their samples are float64 whatever the input is.
 WITH_FLOAT64 = {"double", "cdouble", "float_power", "hash_tensor", "to"}
 
-# Their samples or their gradients lose more digits than the tolerance, on the CPU too.
-ILL_CONDITIONED = {"linalg.householder_product", "logcumsumexp", "pca_lowrank", "svd_lowrank"}
+HALF_TO_FLOAT = {torch.float16: torch.float32, torch.bfloat16: torch.float32}
+FLOAT_TO_DOUBLE = {torch.float32: torch.float64, torch.complex64: torch.complex128}
 
 
 def has_arbitrary_values(op):
@@ -87,18 +90,6 @@ def has_ties(tensor):
     return tensor.unique().numel() < tensor.numel()
 
 
-def compare(op, actual, expected, options):
-    draws_windows = "fractional_max_pool" in op.name and options.get("_random_samples") is None
-    if has_arbitrary_values(op) or options.get("dropout_p") or draws_windows:
-        assert [(t.shape, t.dtype) for t in tensors_in(actual)] == [
-            (t.shape, t.dtype) for t in tensors_in(expected)
-        ]
-    elif may_choose_among_equals(op, expected, options):
-        assert_same(actual[0], expected[0])
-    else:
-        assert_same(actual, expected)
-
-
 def call(op):
     def run(first, rest, options):
         return op(first, *rest, **options)
@@ -123,112 +114,128 @@ def other_forms(op, sample, moved, results):
         op.inplace_variant(changed, *rest, **options)
         return changed
 
-    for form, exists in (
-        (into_out, op.supports_out and not sample[2].get("as_tuple")),
-        (in_place, op.inplace_variant),
+    for name, form, exists in (
+        ("out", into_out, op.supports_out and not sample[2].get("as_tuple")),
+        ("in-place result", in_place, op.inplace_variant),
     ):
         if exists and (both := on_both(form, moved, sample)):
-            yield both
+            yield name, both
 
 
-def check_against_the_cpu(op, sample, with_forms):
-    """Returns whether the CPU took the sample."""
-    moved, options = on_device(op, sample), sample[2]
-    if (results := on_both(call(op), moved, sample)) is None:
-        return False
+def in_more_digits(op, dtype, sample, like):
+    """The CPU's results and gradients in the next wider dtype, or none if it refuses that."""
+    wider = HALF_TO_FLOAT if dtype in HALF_TO_FLOAT else FLOAT_TO_DOUBLE
+
+    def widened(leaf):
+        if isinstance(leaf, torch.Tensor) and leaf.dtype in wider:
+            return leaf.detach().to(wider[leaf.dtype]).requires_grad_(leaf.requires_grad)
+        return wider.get(leaf, leaf) if isinstance(leaf, torch.dtype) else leaf
+
+    wide = pytree.tree_map(widened, sample)
+    try:
+        with set_default_dtype(wider.get(torch.float32, torch.float32)):
+            results = determined(op, call(op)(*wide))
+    except RuntimeError:
+        return [], []
+    # The gradients' seeds depend on the results' dtypes.
+    rounded = [a.to(b.dtype) for a, b in zip(tensors_in(results), tensors_in(like), strict=True)]
+    return pytree.tree_leaves(results), gradients(rounded, wide)
+
+
+def differences(op, part, actual, expected, get_precise):
+    """One line for each leaf of a result, or of the gradients, that is not the CPU's."""
+    leaves = zip(pytree.tree_leaves(actual), pytree.tree_leaves(expected), strict=True)
+    for number, (ours, theirs) in enumerate(leaves):
+        if isinstance(theirs, float | complex):
+            ours, theirs = torch.tensor(ours), torch.tensor(theirs)
+        if not isinstance(theirs, torch.Tensor):
+            found = ours != theirs and f"{ours} is not {theirs}"
+        else:
+            is_statistic = op.name in FLOAT_STATISTICS and part != "gradient" and number in (1, 2)
+            wanted = HALF_TO_FLOAT.get(theirs.dtype, theirs.dtype) if is_statistic else theirs.dtype
+            assert ours.dtype == wanted, f"{part} {number} is {ours.dtype}, not {wanted}"
+            pair = ours.detach().cpu(), theirs.detach()
+            found = shortfall(op, *pair, lambda n=number: dict(enumerate(get_precise())).get(n))
+        if found:
+            yield f"{part} {number}: {found}"
+
+
+def check_against_the_cpu(op, dtype, sample, moved, results, with_forms):
+    """Yields each difference."""
+    options = sample[2]
     actual, expected = (determined(op, result) for result in results)
+    precise = cache(lambda: in_more_digits(op, dtype, sample, actual))
+
+    def compare(part, ours, theirs):
+        draws_windows = "fractional_max_pool" in op.name and options.get("_random_samples") is None
+        if has_arbitrary_values(op) or options.get("dropout_p") or draws_windows:
+            assert [(t.shape, t.dtype) for t in tensors_in(ours)] == [
+                (t.shape, t.dtype) for t in tensors_in(theirs)
+            ]
+            return
+        if may_choose_among_equals(op, theirs, options):
+            ours, theirs = ours[0], theirs[0]
+        yield from differences(op, part, ours, theirs, lambda: precise()[part == "gradient"])
+
     if op.name == "cov" and expected.is_complex() and not expected.isfinite().any():
         # With no degrees of freedom, the diagonal's imaginary part is a rounding error over zero.
         assert not actual.isfinite().any()
-        return True
+        return
     if op.name == "argsort" and not options.get("stable") and has_ties(sample[0]):
         dim = options.get("dim", sample[1][0] if sample[1] else -1)
-        assert_same(actual.sort(dim).values, expected.sort(dim).values)
-        assert_same(moved[0].gather(dim, actual), sample[0].gather(dim, expected))
-        return True
-    compare(op, actual, expected, options)
+        assert torch.equal(actual.sort(dim).values.cpu(), expected.sort(dim).values)
+        assert torch.equal(moved[0].gather(dim, actual).cpu(), sample[0].gather(dim, expected))
+        return
+    yield from compare("result", actual, expected)
     if may_choose_among_equals(op, expected, options) and not torch.equal(actual[1].cpu(), expected[1]):
         assert has_ties(sample[0]), "the indices differ without a tie"
     elif not (op.name == "msort" and has_ties(sample[0])):  # it hides its indices, which route the gradient
-        compare(op, gradients(actual, moved), gradients(expected, sample), options)
+        yield from compare("gradient", gradients(actual, moved), gradients(expected, sample))
     if with_forms:
-        for both in other_forms(op, sample, moved, dict(zip(("gpu", "cpu"), results, strict=True))):
-            compare(op, *(determined(op, result) for result in both), options)
-    return True
+        for name, both in other_forms(op, sample, moved, dict(zip(("gpu", "cpu"), results, strict=True))):
+            yield from compare(name, *(determined(op, result) for result in both))
 
 
-def check_against_float32(op, sample, dtype, with_forms):
-    """The CPU often rounds each step to a half type. Its float32 result, rounded once, is more exact."""
-
-    def widened(leaf):
-        if isinstance(leaf, torch.Tensor) and leaf.dtype == dtype:
-            return leaf.detach().float().requires_grad_(leaf.requires_grad)
-        return torch.float32 if leaf is dtype else leaf
-
-    def rounded_like(ours, theirs):
-        pairs = zip(pytree.tree_leaves(ours), pytree.tree_leaves(theirs), strict=True)
-        return [b.to(a.dtype) if isinstance(b, torch.Tensor) else b for a, b in pairs]
-
-    moved, wide = on_device(op, sample), pytree.tree_map(widened, sample)
-    actual, narrow, expected = (call(op)(*arguments) for arguments in (moved, sample, wide))
-    dtypes = [tensor.dtype for tensor in tensors_in(narrow)]
-    if op.name in FLOAT_STATISTICS:
-        dtypes[1:3] = [torch.float32] * 2
-    assert [tensor.dtype for tensor in tensors_in(actual)] == dtypes
-    rounded = rounded_like(actual, expected)
-    assert_same(actual, rounded)
-    ours = gradients(actual, moved)
-    assert_same(ours, rounded_like(ours, gradients(rounded, wide)))
-    if with_forms:
-        for result, _ in other_forms(op, sample, moved, {"gpu": actual, "cpu": narrow}):
-            assert_same(result, rounded)
-
-
-def check_against_double(op, sample):
-    """Where a sample is ill-conditioned, our error may be a small multiple of LAPACK's."""
-
-    def widened(tensor):
-        wide = {torch.float32: torch.float64, torch.complex64: torch.complex128}.get(tensor.dtype)
-        return tensor.detach().to(wide).requires_grad_(tensor.requires_grad)
-
-    def run(arguments, like=None):
-        results = tensors_in(determined(op, call(op)(*arguments)))
-        results = [result.to(other.dtype) for result, other in zip(results, like or results, strict=True)]
-        return results, tensors_in(gradients(results, arguments))
-
-    ours, theirs = run(on_device(op, sample)), run(sample)
-    exact = run(pytree.tree_map_only(torch.Tensor, widened, sample), theirs[0])
-    for actual, expected, truth in zip(*map(tensors_in, (ours, theirs, exact)), strict=True):
-        truth = truth.to(torch.complex128)
-        rounding = 2**-23 * truth.norm()
-        assert (actual.cpu() - truth).norm() <= 8 * ((expected - truth).norm() + rounding)
-
-
-def check_sample(op, given, dtype, with_forms):
-    sample = on_host(given)
+def faults_of(op, dtype, sample, with_forms):
+    """What went wrong with a sample, as lines of text. None if the CPU refuses the sample."""
+    faults = []
     try:
-        return check_against_the_cpu(op, sample, with_forms)
-    except AssertionError:
-        if dtype in (torch.float16, torch.bfloat16):
-            check_against_float32(op, sample, dtype, with_forms)
-        elif op.name in ILL_CONDITIONED and dtype in (torch.float32, torch.complex64):
-            check_against_double(op, sample)
-        else:
-            raise
-    return True
+        moved = on_device(op, sample)
+        if (results := on_both(call(op), moved, sample)) is None:
+            return None
+        faults.extend(check_against_the_cpu(op, dtype, sample, moved, results, with_forms))
+        torch.gpu.synchronize()
+    except (RuntimeError, AssertionError) as error:
+        faults.append(f"{type(error).__name__}: {error}")
+    return faults
 
 
-def check_entry(op, dtype):
+def variants_of(op, dtype):
+    """Each sample, as given and non-contiguous: a name, the arguments, and whether to run the other forms."""
     differentiable = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
-    compared = 0
     for number, given in enumerate(samples_of(op, dtype, differentiable)):
         if op.name.endswith("multi_head_attention_forward"):
             given.kwargs["training"] = False  # every sample has dropout
-        compared += check_sample(op, given, dtype, number < FORM_SAMPLES)
-        if "as_strided" not in op.name:  # whose result depends on the layout
-            check_sample(op, given.noncontiguous(), dtype, False)
+        yield f"sample {number}", on_host(given), number < FORM_SAMPLES
+        is_dense = all(tensor.layout == torch.strided for tensor in tensors_in((given.input, given.args)))
+        if is_dense and "as_strided" not in op.name:  # whose result depends on the layout
+            yield f"non-contiguous sample {number}", on_host(given.noncontiguous()), False
+
+
+def check_entry(op, dtype, known):
+    """Raises for any fault but the known one, and if that does not show."""
+    compared, excused, unexpected = 0, 0, []
+    for name, sample, with_forms in variants_of(op, dtype):
+        faults = faults_of(op, dtype, sample, with_forms)
+        compared += faults is not None
+        for fault in faults or []:
+            if known and known.covers(sample, fault):
+                excused += 1
+            else:
+                unexpected.append(f"{name}, {fault}")
+    assert not unexpected, "\n".join(unexpected[:10])
     assert compared, "the CPU took none of the samples"
-    torch.gpu.synchronize()
+    assert excused or not known, f"listed as failing, but it passes: {known.reason}"
 
 
 def needs_float64(op, dtype):
@@ -241,19 +248,20 @@ def needs_float64(op, dtype):
 
 def test_matches_the_cpu(op, dtype, request):
     case = request.node.callspec.id
-    if reason := expected_failure(case):
-        request.applymarker(pytest.mark.xfail(reason=reason))
     if needs_float64(op, dtype) and not torch.gpu.get_device_properties().fp64:
         pytest.skip("the device has no float64")
-    outcome = "passed"
+    known = expected_failure(case)
+    outcome = known.reason if known else "passed"
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            check_entry(op, dtype)
+            check_entry(op, dtype, known)
     except Exception as error:
-        outcome = f"{type(error).__name__}: {error}"[:600]
+        outcome = f"Unexpected {type(error).__name__}: {error}"[:600]
         raise
     finally:
         if folder := request.config.getoption("--opinfo-results"):
             Path(folder).mkdir(parents=True, exist_ok=True)
             (Path(folder) / f"{case}.json").write_text(json.dumps(outcome))
+    if known:
+        pytest.xfail(known.reason)

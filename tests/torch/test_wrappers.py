@@ -11,6 +11,7 @@ import torch
 
 from rekindle._wrappers.patching import after_import
 from support import assert_same, run_script
+from support.releases import since
 
 
 def test_an_action_follows_an_import_and_leaves_the_module_its_loader(tmp_path, monkeypatch):
@@ -52,3 +53,10 @@ def test_grad_scaler_needs_no_float64():
         assert weight.tolist() == [0.75, 0.75] and weight.grad.tolist() == [1, 1]
     """
     run_script(source, with_support=True, REKINDLE_PROFILE="metal2")
+
+
+@since("2.16")
+def test_the_chunked_loss_sums_half_types_in_float32():
+    options = torch.nn.LinearCrossEntropyOptions()
+    assert options._adjust(8, 4, 16, torch.float16, torch.device("gpu")).acc_dtype == torch.float32
+    assert options._adjust(8, 4, 16, torch.float16, torch.device("meta")).acc_dtype == torch.float16

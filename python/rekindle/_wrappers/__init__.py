@@ -10,6 +10,7 @@ import threading
 
 from .._compatibility import IS_TORCH_2_2
 from . import (
+    chunked_loss,
     compiler,
     data_parallel,
     distributed,
@@ -31,6 +32,7 @@ _is_cuda = False
 
 def install() -> None:
     """What the device "gpu" itself needs."""
+    chunked_loss.install()
     compiler.install()
     data_parallel.install()
     distributed.install()

@@ -8,6 +8,8 @@ namespace {
 #define GELU_INNER(x) \
   "saturating_tanh(K(0.79788456080286535588) * (" x " + K(0.044715) * " x " * " x " * " x "))"
 #define RAMP "minimum(maximum(a + K(3), K(0)), K(6))"
+// Rounded like the elements, so that 0.3 in a half type is within a width of 0.3.
+#define WIDTH "const T width = ROUNDED(T, T, s0); "
 
 // clang-format off
 const ExpressionTable activations{
@@ -36,9 +38,9 @@ const ExpressionTable activations{
     {"hardsigmoid_backward", "y = b > K(-3) && b < K(3) ? a / K(6) : K(0)"},
     {"hardswish", "y = a * " RAMP " / K(6)"},
     {"hardswish_backward", "y = b <= K(-3) ? K(0) : b < K(3) ? a * (b / K(3) + K(0.5)) : a"},
-    {"hardshrink", "y = a >= -s0 && a <= s0 ? K(0) : a"},
-    {"softshrink", "y = a > s0 ? a - s0 : a < -s0 ? a + s0 : a * K(0)"},
-    {"shrink_backward", "y = b >= -s0 && b <= s0 ? K(0) : a"},
+    {"hardshrink", WIDTH "y = a >= -width && a <= width ? K(0) : a"},
+    {"softshrink", WIDTH "y = a > width ? a - width : a < -width ? a + width : a * K(0)"},
+    {"shrink_backward", WIDTH "y = b >= -width && b <= width ? K(0) : a"},
 };
 // clang-format on
 

@@ -41,6 +41,9 @@ const ExpressionTable special{
 
     from(bessel, "i0", "y = scaled_bessel_i(0, a) * exp(fabs(a))"),
     from(bessel, "i1", "y = scaled_bessel_i(1, a) * exp(fabs(a))"),
+    // Of a position, the middle position and the shape. Scaled functions do not overflow for a large shape.
+    from(bessel, "kaiser_window", "const T offset = (a - s0) / s0, x = s1 * sqrt(fmax(K(1) - offset * offset, K(0))); "
+         "y = scaled_bessel_i(0, x) / scaled_bessel_i(0, s1) * exp(x - s1)"),
     from(bessel, "i0e", "y = scaled_bessel_i(0, a)"),
     from(bessel, "i1e", "y = scaled_bessel_i(1, a)"),
     from(bessel, "k0", "y = scaled_bessel_k(K(0), a) * exp(-a)"),

@@ -20,19 +20,23 @@ Compute filled_like(int value) {
 }
 
 int64_t count_steps(Dtype dtype, const Scalar& start, const Scalar& limit, const Scalar& step) {
-  require(!step.is_zero() && (limit.real() - start.real()) * step.real() >= 0, "a range from ", start.real(),
-          " cannot reach ", limit.real(), " in steps of ", step.real());
+  // A double cannot tell large integers apart.
+  const __int128_t span = __int128_t{limit.integer()} - start.integer();
+  const bool goes_astray = is_integer(dtype) ? span != 0 && (span < 0) != (step.integer() < 0)
+                           : step.real() > 0 ? !(start.real() <= limit.real())
+                                             : !(start.real() >= limit.real());
+  require(!step.is_zero() && !goes_astray, "a range from ", start.real(), " cannot reach ", limit.real(),
+          " in steps of ", step.real());
   double steps = (limit.real() - start.real()) / step.real();
+  // The count is rounded as on the CPU, or 0.3 / 0.1 would give another.
+  if (dtype == Dtype::f32)
+    steps = static_cast<float>(limit.real() - start.real()) / static_cast<float>(step.real());
   require(steps < 0x1p62, "a range of ", steps, " elements is too long");
   if (is_integer(dtype)) {
-    const __int128_t span = __int128_t{limit.integer()} - start.integer();
     const auto distance = static_cast<uint64_t>(span < 0 ? -span : span);
     const uint64_t stride = step.integer() < 0 ? 0 - static_cast<uint64_t>(step.integer()) : step.integer();
     return distance / stride + (distance % stride != 0);
   }
-  // The count is rounded as on the CPU, or 0.3 / 0.1 would give another.
-  if (dtype == Dtype::f32)
-    steps = static_cast<float>(limit.real() - start.real()) / static_cast<float>(step.real());
   return static_cast<int64_t>(std::ceil(steps));
 }
 

@@ -1,4 +1,6 @@
 #include <ATen/native/Activation.h>
+#include <ATen/ops/clamp.h>
+#include <ATen/ops/empty_like.h>
 
 #include "torch/ops/activation.generated.h"
 
@@ -17,15 +19,28 @@ POINTWISE(softplus);
 POINTWISE(softplus_backward);
 POINTWISE(hardsigmoid);
 POINTWISE(hardsigmoid_backward);
-POINTWISE(hardshrink);
-POINTWISE(softshrink);
-POINTWISE(threshold);
 POINTWISE(leaky_relu_backward);
 POINTWISE(elu_backward);
-POINTWISE(hardshrink_backward, shrink_backward);
-POINTWISE(softshrink_backward, shrink_backward);
 
-STRUCTURED(threshold_backward) { run_pointwise(*this, REKINDLE_EXPRESSION("threshold"), {threshold, 0}); }
+void shrink(const at::TensorIteratorBase& iterator, const ops::Expression& expression,
+            const at::Scalar& width) {
+  run_pointwise(iterator, expression, {held_by(iterator.common_dtype(), width)});
+}
+
+STRUCTURED(hardshrink) { shrink(*this, REKINDLE_EXPRESSION("hardshrink"), lambd); }
+STRUCTURED(softshrink) { shrink(*this, REKINDLE_EXPRESSION("softshrink"), lambd); }
+STRUCTURED(hardshrink_backward) { shrink(*this, REKINDLE_EXPRESSION("shrink_backward"), lambd); }
+STRUCTURED(softshrink_backward) { shrink(*this, REKINDLE_EXPRESSION("shrink_backward"), lambd); }
+
+void replace_up_to(const at::TensorIteratorBase& iterator, const at::Scalar& threshold,
+                   const at::Scalar& value) {
+  const c10::ScalarType type = iterator.common_dtype();
+  run_pointwise(iterator, REKINDLE_EXPRESSION("threshold"),
+                {computed_in(type, threshold), held_by(type, value)});
+}
+
+STRUCTURED(threshold) { replace_up_to(*this, threshold, value); }
+STRUCTURED(threshold_backward) { replace_up_to(*this, threshold, 0); }
 
 bool uses_tanh(TextArgument approximate) {
   return at::native::get_gelutype_enum(approximate) == at::native::GeluType::Tanh;
@@ -55,8 +70,26 @@ OPERATOR(relu_) {
   return self;
 }
 
-UPSTREAM("hardtanh.*|hardswish.*|mish_backward");
-POINTWISE_STUB(hardtanh_backward_stub, "hardtanh_backward");
+// Torch's own refuses a negative bound for uint8 in earlier releases. Unlike clamp, this never promotes.
+OPERATOR(hardtanh_out) {
+  TORCH_CHECK(self.scalar_type() != at::kBool, "Bool inputs not supported for hardtanh");
+  if (!c10::isIntegralType(self.scalar_type(), false)) return at::clamp_out(out, self, min_val, max_val);
+  return at::clamp_out(out, self, min_val.toLong(), max_val.toLong());
+}
+
+OPERATOR(hardtanh) {
+  Tensor out = at::empty_like(self);
+  return kernel_hardtanh_out(self, min_val, max_val, out);
+}
+
+OPERATOR(hardtanh_) { return kernel_hardtanh_out(self, min_val, max_val, self); }
+
+UPSTREAM("hardtanh_backward.*|hardswish.*|mish_backward");
+STUB(hardtanh_backward_stub, [](at::TensorIterator& iterator, const at::Scalar& low, const at::Scalar& high) {
+  const c10::ScalarType type = iterator.common_dtype();
+  run_pointwise(iterator, REKINDLE_EXPRESSION("hardtanh_backward"),
+                {computed_in(type, low), computed_in(type, high)});
+});
 POINTWISE_STUB(hardswish_stub, "hardswish");
 POINTWISE_STUB(hardswish_backward_stub, "hardswish_backward");
 POINTWISE_STUB(mish_backward_stub, "mish_backward");

@@ -39,8 +39,11 @@ POINTWISE(gt_Tensor, gt);
 STRUCTURED(gt_Scalar) { run_pointwise(*this, REKINDLE_EXPRESSION("gt")); }
 POINTWISE(ge_Tensor, ge);
 STRUCTURED(ge_Scalar) { run_pointwise(*this, REKINDLE_EXPRESSION("ge")); }
-POINTWISE(add_Tensor, add);
-POINTWISE(sub_Tensor, sub);
+STRUCTURED(add_Tensor) { run_pointwise(*this, REKINDLE_EXPRESSION("add"), {fitting(common_dtype(), alpha)}); }
+STRUCTURED(sub_Tensor) {
+  fitting(common_dtype(), -alpha);  // the CPU adds with this factor
+  run_pointwise(*this, REKINDLE_EXPRESSION("sub"), {alpha});
+}
 POINTWISE(div_Tensor, div);
 POINTWISE(special_xlog1py, xlog1py);
 POINTWISE(bitwise_left_shift_Tensor, shift_left);
@@ -71,7 +74,8 @@ STUB(polar_stub, [](at::TensorIterator& iterator) {
 });
 
 STRUCTURED(lerp_Scalar) {
-  pointwise_call(*this, REKINDLE_EXPRESSION("lerp")).input(scalar_of(weight)).run(stream_of(out));
+  const Scalar share = scalar_of(computed_in(common_dtype(), weight));
+  pointwise_call(*this, REKINDLE_EXPRESSION("lerp")).input(share).run(stream_of(out));
 }
 
 STRUCTURED(pow_Tensor_Scalar) {
@@ -83,7 +87,11 @@ STRUCTURED(pow_Tensor_Scalar) {
   for (const auto& [value, name] : shortcuts) {
     if (exponent.equal(value)) return run_pointwise(*this, ops::expression(name));
   }
-  pointwise_call(*this, REKINDLE_EXPRESSION("pow")).input(scalar_of(exponent)).run(stream_of(out));
+  // The CPU takes the exponent of a float as a double, but that of any narrower dtype must fit.
+  const c10::ScalarType type = common_dtype();
+  const bool is_narrow = c10::isIntegralType(type, true) || c10::isReducedFloatingType(type);
+  const Scalar power = scalar_of(is_narrow ? fitting(type, exponent) : exponent);
+  pointwise_call(*this, REKINDLE_EXPRESSION("pow")).input(power).run(stream_of(out));
 }
 
 }  // namespace

@@ -127,28 +127,29 @@ OPERATOR(_local_scalar_dense) {
   return host.item();
 }
 
+// The CPU lets a lone element of a type narrower than float overflow, and torch.where makes its numbers that
+// way.
 OPERATOR(fill__Scalar) {
   if (c10::isFloat8Type(self.scalar_type())) {
 #if REKINDLE_TORCH_SINCE(2, 7)
-    const Tensor encoded = at::empty({}, self.options().device(at::kCPU)).fill_(value);
+    const Tensor encoded =
+        at::empty({self.numel() == 1 ? 1 : 2}, self.options().device(at::kCPU)).fill_(value)[0];
 #else
     const Tensor encoded = at::empty({}, at::kFloat).fill_(value).to(self.scalar_type());
 #endif
     ops::fill(stream_of(self), bits_of(self), encoded.view(at::kByte).item<int64_t>());
     return self;
   }
-  // The CPU's conversion raises if the number does not fit the dtype.
-  const bool surely_fits = value.equal(0) || value.equal(1);
-  const Scalar number =
-      scalar_of(surely_fits ? value : at::empty({}, self.options().device(at::kCPU)).fill_(value).item());
-  ops::fill(stream_of(self), view_of(self), number);
+  const c10::ScalarType type = self.scalar_type();
+  const bool may_overflow = self.numel() == 1 && c10::isReducedFloatingType(type) && !value.isComplex();
+  ops::fill(stream_of(self), view_of(self), scalar_of(may_overflow ? value : held_by(type, value)));
   return self;
 }
 
 OPERATOR(fill__Tensor) {
   TORCH_CHECK(value.dim() == 0, "fill_ only supports 0-dimension value tensor but got tensor with ",
               value.dim(), " dimensions.");
-  if (value.device() != self.device()) return self.fill_(value.item());
+  if (value.device() != self.device()) return self.fill_(value.to(self.scalar_type()).item());
   copy_on_device(self, self.is_alias_of(value) ? value.clone() : value);
   return self;
 }

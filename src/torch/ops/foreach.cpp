@@ -5,7 +5,7 @@
 #include <torch/library.h>
 
 #include "ops/pointwise/multi_tensor.h"
-#include "torch/tensors.h"
+#include "torch/numbers.h"
 
 namespace rekindle::adapter {
 namespace {
@@ -40,9 +40,12 @@ struct Operands {
     if (shared.defined() &&
         (shared.dim() != 0 || shared.device() != first.device() || shared.dtype() != first.dtype()))
       return false;
-    if (std::any_of(numbers.begin(), numbers.end(),
-                    [](const at::Scalar& number) { return number.isComplex() || number.isBoolean(); }))
-      return false;
+    // Each single operator knows whether a number past the dtype's ends is an error.
+    const double largest = largest_value(first.scalar_type());
+    const auto is_plain = [&](const at::Scalar& number) {
+      return !number.isComplex() && !number.isBoolean() && std::abs(number.toDouble()) <= largest;
+    };
+    if (!std::all_of(numbers.begin(), numbers.end(), is_plain)) return false;
     if (std::any_of(lists.begin(), lists.end(), [&](const auto& list) { return list.size() != count; }))
       return false;
     const c10::SmallVector<at::TensorList, 3> references(lists.begin(), lists.end());

@@ -1,4 +1,5 @@
 // Operators that find an element's place or group: searches, unique elements and histograms.
+#include <ATen/ScalarOps.h>
 #include <ATen/native/BucketizationUtils.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/result_type.h>
@@ -22,9 +23,10 @@ Tensor places_in(const Tensor& sorted, const Tensor& queries, bool out_int32 = f
   return out;
 }
 
-// A number takes part in promotion as it does in arithmetic. It never becomes a double on the way.
+// A number is promoted and cast as it is in a comparison. It never becomes a double on the way.
 Tensor promoted_number(const at::Scalar& number, const Tensor& other) {
-  return other.new_full({}, number, at::result_type(other, number));
+  const c10::ScalarType type = at::result_type(other, number);
+  return other.new_full({}, c10::scalar_to_tensor(number).to(type).item(), type);
 }
 
 OPERATOR(searchsorted_Tensor) { return places_in(sorted_sequence, self, out_int32, right, side, sorter); }
@@ -171,8 +173,7 @@ OPERATOR(histc) {
   const bool has_fp64 = stream_of(self).device().capabilities().fp64;
   const Tensor input =
       c10::isIntegralType(self.scalar_type(), false) ? self.to(has_fp64 ? at::kDouble : at::kFloat) : self;
-  const Dtype dtype = dtype_of(input);
-  const auto edge = [&](double value) { return rounded_to(dtype, value).real(); };
+  const auto edge = [&](double value) { return held_by(input.scalar_type(), value).toDouble(); };
   Tensor counts = new_tensor({bins}, self.options());
   ops::histogram(stream_of(self), view_of(counts), view_of(input), ops::Interval{edge(low), edge(high)});
   return counts;

@@ -28,7 +28,7 @@ struct Margin {
       weights = weight->contiguous();
     }
     loss.class_weights = optional_view_of(weights);
-    loss.margin = margin.toDouble();
+    loss.margin = computed_in(self.scalar_type(), margin).toDouble();
     loss.squared = power.toDouble() == 2;
   }
 

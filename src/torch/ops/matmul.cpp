@@ -20,7 +20,8 @@ void multiply(const Tensor& out, const Tensor& a, const Tensor& b, const Tensor&
                       (!addend.defined() || out.is_same(addend) || !out.is_alias_of(addend));
   const Tensor result = direct ? out : new_tensor(out.sizes(), out.options());
   ops::matmul(stream_of(out), view_of(result), view_of(plain(a)), view_of(plain(b)),
-              optional_view_of(plain(addend)), scalar_of(alpha), scalar_of(beta));
+              optional_view_of(plain(addend)), scalar_of(computed_in(a.scalar_type(), alpha)),
+              scalar_of(computed_in(a.scalar_type(), beta)));
   if (!direct) out.copy_(result);
 }
 
@@ -28,7 +29,10 @@ STRUCTURED(mm) { multiply(out, self, mat2); }
 STRUCTURED(bmm) { multiply(out, self, mat2); }
 STRUCTURED(addmm) { multiply(out, mat1, mat2, self, alpha, beta); }
 STRUCTURED(baddbmm) { multiply(out, batch1, batch2, self, alpha, beta); }
-STRUCTURED(addmv) { multiply(out.unsqueeze(-1), mat, vec.unsqueeze(-1), self.unsqueeze(-1), alpha, beta); }
+STRUCTURED(addmv) {
+  multiply(out.unsqueeze(-1), mat, vec.unsqueeze(-1), self.unsqueeze(-1), fitting(out.scalar_type(), alpha),
+           fitting(out.scalar_type(), beta));
+}
 
 OPERATOR(dot) {
   TORCH_CHECK(self.dim() == 1 && tensor.dim() == 1, "1D tensors expected, but got ", self.dim(), "D and ",

@@ -17,8 +17,8 @@ OPERATOR(arange_start_out) {
                                                         : at::kLong);
   ops::Pointwise(REKINDLE_EXPRESSION("arange"), wide)
       .output(view_of(result))
-      .scalar(scalar_of(start))
-      .scalar(scalar_of(step))
+      .scalar(range_term(out.scalar_type(), start))
+      .scalar(range_term(out.scalar_type(), step))
       .run(stream);
   return out.copy_(result);
 }

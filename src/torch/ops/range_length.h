@@ -4,6 +4,7 @@
 #include <ATen/ops/arange_native.h>
 #include <ATen/ops/empty.h>
 
+#include "torch/numbers.h"
 #include "torch/versions.h"
 
 #if REKINDLE_TORCH_SINCE(2, 11)
@@ -11,6 +12,12 @@
 #endif
 
 namespace rekindle::adapter {
+
+// A range's start or step. Raises if it does not fit the type that the CPU counts in.
+inline Scalar range_term(c10::ScalarType type, const at::Scalar& number) {
+  if (c10::isIntegralType(type, true)) return scalar_of(held_by(at::kLong, number));
+  return scalar_of(c10::isReducedFloatingType(type) ? fitting(at::kFloat, number) : number);
+}
 
 // How many values arange gives. Raises torch's errors for bad bounds.
 inline int64_t range_length(const at::Scalar& start, const at::Scalar& end, const at::Scalar& step,

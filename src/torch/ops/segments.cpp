@@ -5,6 +5,7 @@
 #include <ATen/ops/_assert_async.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/searchsorted.h>
 #include <ATen/ops/where.h>
 
@@ -89,7 +90,9 @@ class Segments {
   }
 
   Tensor combined(const Tensor& values, ops::Combine combine, const at::Scalar& start) const {
-    Tensor reduced = values.new_full(reduced_shape(), start);
+    const c10::ScalarType type = values.scalar_type();
+    const at::Scalar held = at::scalar_tensor(computed_in(type, start), type).item();  // a half may overflow
+    Tensor reduced = values.new_full(reduced_shape(), held);
     write_to(places_in(reduced), values, combine);
     return reduced;
   }

@@ -2,17 +2,11 @@
 #include <ATen/ExpandUtils.h>
 #include <ATen/MemoryOverlap.h>
 #include <ATen/native/TensorCompare.h>
-#include <ATen/ops/scalar_tensor.h>
 
 #include "torch/ops/selection.generated.h"
 
 namespace rekindle::adapter {
 namespace {
-
-// Raises if the number does not fit the dtype, as the CPU does.
-Scalar checked(const at::Scalar& number, c10::ScalarType type) {
-  return scalar_of(at::scalar_tensor(number, type).item());
-}
 
 void clamp_to(at::TensorIteratorBase& iterator, at::OptionalScalarRef low, at::OptionalScalarRef high) {
   const ops::Expression& expression = !high  ? REKINDLE_EXPRESSION("maximum")
@@ -20,9 +14,8 @@ void clamp_to(at::TensorIteratorBase& iterator, at::OptionalScalarRef low, at::O
                                              : REKINDLE_EXPRESSION("clamp");
   ops::Pointwise call = pointwise_call(iterator, expression);
   const c10::ScalarType type = iterator.common_dtype();
-  for (const at::OptionalScalarRef& bound : {low, high}) {
-    if (bound) call.input(c10::isFloatingType(type) ? scalar_of(bound.get()) : checked(bound.get(), type));
-  }
+  if (low) call.input(scalar_of(bound_in(type, Bound::lower, low.get())));
+  if (high) call.input(scalar_of(bound_in(type, Bound::upper, high.get())));
   call.run(stream_of(iterator.tensor(0)));
 }
 
@@ -51,7 +44,8 @@ ops::Pointwise masking(const Tensor& self, const Tensor& mask) {
 }
 
 OPERATOR(masked_fill__Scalar) {
-  masking(self, mask).input(checked(value, self.scalar_type())).input(view_of(self)).run(stream_of(self));
+  const Scalar filler = scalar_of(held_by(self.scalar_type(), value));
+  masking(self, mask).input(filler).input(view_of(self)).run(stream_of(self));
   return self;
 }
 

@@ -1,6 +1,5 @@
 // Evenly spaced values that include their end.
 #include <ATen/ops/pow.h>
-#include <ATen/ops/scalar_tensor.h>
 
 #include "torch/ops/range_length.h"
 #include "torch/ops/spacing.generated.h"
@@ -14,9 +13,8 @@ c10::ScalarType precise_type(const Tensor& out) {
   return out.is_complex() ? c10::toComplexType(real) : real;
 }
 
-// Raises if the number does not fit the output.
 std::complex<double> as_held_by(const Tensor& out, const at::Scalar& number) {
-  return std::complex<double>(at::scalar_tensor(number, out.scalar_type()).item().toComplexDouble());
+  return std::complex<double>(held_by(out.scalar_type(), number).toComplexDouble());
 }
 
 // The output keeps its shape if it has the right number of elements.
@@ -58,7 +56,10 @@ OPERATOR(range_out) {
   const Tensor values =
       new_tensor({count}, out.options().dtype(out.is_floating_point() ? precise_type(out) : at::kLong));
   ops::Pointwise call(REKINDLE_EXPRESSION("arange"), dtype_of(values));
-  call.output(view_of(values)).scalar(scalar_of(start)).scalar(scalar_of(step)).run(stream_of(out));
+  call.output(view_of(values))
+      .scalar(range_term(out.scalar_type(), start))
+      .scalar(range_term(out.scalar_type(), step))
+      .run(stream_of(out));
   return deliver_values(values, out);
 }
 

@@ -65,10 +65,17 @@ STRUCTURED(polygamma) {
 }
 
 UPSTREAM("logit_?|logit.out|frexp.Tensor_out");
-POINTWISE_STUB(logit_stub, "logit");
+STUB(logit_stub, [](at::TensorIteratorBase& iterator, const at::Scalar& eps) {
+  run_pointwise(iterator, REKINDLE_EXPRESSION("logit"), {fitting(iterator.common_dtype(), eps)});
+});
 STRUCTURED(logit_backward) {
-  run_pointwise(*this, REKINDLE_EXPRESSION("logit_backward"), {eps.value_or(-1.0)});
+  run_pointwise(*this, REKINDLE_EXPRESSION("logit_backward"), {fitting(common_dtype(), eps.value_or(-1.0))});
 }
+
+STUB(kaiser_window_stub, [](at::TensorIteratorBase& iterator, int64_t length, double beta) {
+  run_pointwise(iterator, REKINDLE_EXPRESSION("kaiser_window"),
+                {static_cast<double>(length - 1) / 2, std::abs(beta)});
+});
 
 // These iterators mix a floating tensor with an integer one, and have no common dtype.
 STUB(frexp_stub, [](at::TensorIteratorBase& iterator) {

@@ -1,5 +1,4 @@
 // Operators that check or mend values on the device.
-#include <ATen/Dispatch.h>
 #include <ATen/native/UnaryOps.h>
 #include <ATen/ops/view_as_real.h>
 
@@ -20,9 +19,7 @@ STUB(nan_to_num_stub,
          return view_of(tensor.is_complex() ? at::view_as_real(tensor) : tensor);
        };
        const View out = parts(iterator.tensor(0));
-       double largest = 0;
-       AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, c10::toRealValueType(iterator.dtype()),
-                                       "nan_to_num", [&] { largest = std::numeric_limits<scalar_t>::max(); });
+       const double largest = largest_value(c10::toRealValueType(iterator.dtype()));
        ops::Pointwise call(REKINDLE_EXPRESSION("nan_to_num"), out.dtype);
        call.output(out).input(parts(iterator.tensor(1))).scalar(nan.value_or(0));
        call.scalar(positive.value_or(largest))

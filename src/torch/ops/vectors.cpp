@@ -10,7 +10,10 @@ namespace rekindle::adapter {
 namespace {
 
 UPSTREAM("addr(.out)?|addbmm.*|renorm");
-POINTWISE_STUB(addr_stub, "addr");
+STUB(addr_stub, [](at::TensorIterator& iterator, const at::Scalar& beta, const at::Scalar& alpha) {
+  const c10::ScalarType type = iterator.common_dtype();
+  run_pointwise(iterator, REKINDLE_EXPRESSION("addr"), {fitting(type, beta), fitting(type, alpha)});
+});
 POINTWISE_STUB(renorm_scale_factor_stub, "renorm_factor");
 
 STRUCTURED(_addmm_activation) {
