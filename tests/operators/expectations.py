@@ -51,7 +51,7 @@ FAILURES = [
         "The operator is the CPU's own.",
         "torch.ops.aten._scaled_dot_product_flash_attention_for_cpu",
         every_sample,
-        "NotImplementedError: Rekindle has no GPU kernel for aten::_scaled_dot_product_flash_attention_for_cpu",
+        "NotImplementedError: Rekindle has no GPU kernel for aten::.*_for_cpu",
     ),
     Failure(
         "The CPU uses float32 constants or weights, and is off by about 1e-7.",
@@ -60,17 +60,16 @@ FAILURES = [
         f"({VALUES}|{GRADIENTS}){BY_UNDER_1E_5}",
     ),
     Failure(
-        "At a negative integer, where it has a pole, the CPU's trigamma gives a large number. Ours gives infinity.",
+        "At its poles, the negative integers, the CPU's trigamma gives a large number. Ours gives infinity.",
         "*polygamma*-int8 *polygamma*-int16",
         lambda x, n: n == 1 and (x < 0).any(),
         VALUES + ".*difference: inf",
     ),
     Failure(
-        "The CPU finds the bin of a subnormal number in float16 arithmetic, and misses by one.",
-        "histc-float16",
-        lambda x, **options: (x.abs() < torch.finfo(x.dtype).tiny).any(),
-        VALUES + r".*absolute difference: 1\.0 ",
-        since="2.16",
+        "The gradient is ill-conditioned: a rounding of the input moves the CPU's as far as ours is off.",
+        "svd_lowrank-complex* pca_lowrank-complex*",
+        lambda a, b, **options: a.numel() > 0 and b.numel() > 0,
+        GRADIENTS,
     ),
     Failure(
         "The CPU's result is off by about 1e-7. Ours agrees with mpmath.",
@@ -94,7 +93,7 @@ FAILURES = [
         before="2.16",
     ),
     Failure(
-        "Torch gives a zero gradient where the determinant rounds to exactly zero, and the CPU rounds otherwise.",
+        "Torch gives a zero gradient where the determinant rounds to zero, and the CPU rounds otherwise.",
         "linalg.det.singular-float32",
         lambda x: x.size(-1) > 1,
         GRADIENTS,

@@ -36,15 +36,21 @@ def family_of(schema):
 
 
 def overload_of(schema):
-    return getattr(getattr(torch.ops.aten, schema.name.removeprefix("aten::")), schema.overload_name or "default")
+    return getattr(
+        getattr(torch.ops.aten, schema.name.removeprefix("aten::")), schema.overload_name or "default"
+    )
 
 
 def number_arguments(schema):
     """The names of the arguments that can be a number, or a tensor that stands for one."""
     family = family_of(schema)
     names = [argument.name for argument in schema.arguments if str(argument.type) in NUMBER_TYPES]
-    names += [argument.name for argument in schema.arguments if argument.name in INTEGER_BOUNDS.get(family, ())]
-    tensors = [a.name for a in schema.arguments if str(a.type) in ("Tensor", "Optional[Tensor]") and not a.is_out]
+    names += [
+        argument.name for argument in schema.arguments if argument.name in INTEGER_BOUNDS.get(family, ())
+    ]
+    tensors = [
+        a.name for a in schema.arguments if str(a.type) in ("Tensor", "Optional[Tensor]") and not a.is_out
+    ]
     if len(tensors) > 1 and "backward" not in family and torch.Tag.pointwise in overload_of(schema).tags:
         return names + [name for name in tensors if name not in ("mask", "condition")][-2:]
     return names + [name for name in tensors if name == TAKE_HOST_VALUES.get(family)]
@@ -59,7 +65,10 @@ def find_families():
             continue
         is_left_out = any(fnmatchcase(family_of(schema), pattern) for pattern in patterns)
         # Named dimensions are gone from torch, and range.out_ crashes on the CPU.
-        is_odd = any(word in schema.overload_name for word in ("name", "Dimname", "dtype")) or name == "aten::range.out_"
+        is_odd = (
+            any(word in schema.overload_name for word in ("name", "Dimname", "dtype"))
+            or name == "aten::range.out_"
+        )
         if not is_left_out and not is_odd and number_arguments(schema):
             families[family_of(schema)].append(schema)
     return {family: sorted(families[family], key=str) for family in sorted(families)}
@@ -79,7 +88,7 @@ def numbers_around(dtype):
     low, high = ends_of(dtype)
     numbers = [low, high, 2, -1, 2**63 - 1, -(2**63), math.inf, -math.inf, math.nan, 1e300, -1e300]
     if isinstance(high, float):
-        return numbers + [high * 1.0001, low * 1.0001, high * 1.1, low * 1.1, 70000, 0.1]
+        return [*numbers, high * 1.0001, low * 1.0001, high * 1.1, low * 1.1, 70000, 0.1]
     past = [low - 1, high + 1, -high - 1, 2 * (high + 1) + 3, 2**32 + 2]
     numbers += [number for number in past if -(2**63) <= number < 2**63]
     return list({repr(n): n for n in [*numbers, high + 0.5, high + 1.0, low - 0.5, low - 1.0]}.values())
@@ -93,7 +102,9 @@ def values_in(dtype, shape, turn):
     values = [1, 2, high, low + 1, 3, -3 if low else 4, 7, 100, 0.1 if isinstance(high, float) else 6]
     if dtype == torch.bool:
         values = [1, 1, 0]
-    return torch.tensor([values[(i + turn) % len(values)] for i in range(math.prod(shape))], dtype=dtype).view(shape)
+    return torch.tensor(
+        [values[(i + turn) % len(values)] for i in range(math.prod(shape))], dtype=dtype
+    ).view(shape)
 
 
 SHAPES = {"vec": (3,), "vec1": (3,), "vec2": (3,), "batch1": (1, 3, 3), "batch2": (1, 3, 3)}
@@ -129,9 +140,12 @@ def plain_argument(family, argument, dtype, turn):
             return torch.tensor([[0, 2, 1]])
         if name in ORDERED:
             return values_in(dtype, (9,), 0).sort().values
-        if name in ("start", "end") and "space" in family or name == TAKE_HOST_VALUES.get(family) != "src":
+        if "space" in family or (name == TAKE_HOST_VALUES.get(family) and family != "copy"):
             return torch.ones((), dtype=dtype)
-        if "mm" in family or family in ("addmv", "addr"):  # a sum's overflow would depend on its order
+        # Whether a sum overflows or cancels would depend on its order.
+        if family in ("std_mean", "var_mean"):
+            return torch.arange(9).to(dtype)
+        if "mm" in family or family in ("addmv", "addr"):
             return torch.ones(SHAPES.get(name, (3, 3)), dtype=dtype)
         return values_in(dtype, (3, 3), turn)
     if kind == "List[Tensor]":
@@ -181,10 +195,19 @@ def calls_of(family, dtype):
     for schema in FAMILIES[family]:
         inputs = [argument for argument in schema.arguments if not argument.is_out]
         plain = {a.name: plain_argument(family, a, dtype, turn) for turn, a in enumerate(inputs)}
-        varied = [a for a in inputs if a.name in number_arguments(schema) and not (a.alias_info and a.alias_info.is_write)]
+        varied = [
+            a
+            for a in inputs
+            if a.name in number_arguments(schema) and not (a.alias_info and a.alias_info.is_write)
+        ]
         for argument, number in product(varied, numbers_around(dtype)):
             if can_run(family, argument, number, dtype):
-                yield overload_of(schema), argument.name, number, {**plain, argument.name: as_argument(argument, number)}
+                yield (
+                    overload_of(schema),
+                    argument.name,
+                    number,
+                    {**plain, argument.name: as_argument(argument, number)},
+                )
 
 
 def outcome(overload, arguments, dtype, device):
@@ -211,8 +234,10 @@ def outcome(overload, arguments, dtype, device):
             results = given.get("out", positional[0])
         results = results if isinstance(results, (list, tuple)) else [results]
         results = [torch.as_tensor(result).cpu() for result in results]
-        if device != "cpu":
-            torch.gpu.synchronize()  # an empty result waits for nothing
-        return results
+    except RuntimeError as error:
+        results = error
+    try:
+        torch.gpu.synchronize()  # or a kernel's fault would be the next call's
     except RuntimeError as error:
         return error
+    return results

@@ -196,11 +196,20 @@ def check_against_the_cpu(op, dtype, sample, moved, results, with_forms):
             yield from compare(name, *(determined(op, result) for result in both))
 
 
+def without_gaps(sample):
+    """Only then does the CPU fuse attention, and take the gradients from a rounded output as we do."""
+    return pytree.tree_map_only(
+        torch.Tensor, lambda t: t.detach().contiguous().requires_grad_(t.requires_grad), sample
+    )
+
+
 def faults_of(op, dtype, sample, with_forms):
     """What went wrong with a sample, as lines of text. None if the CPU refuses the sample."""
     faults = []
     try:
         moved = on_device(op, sample)
+        if op.name == "nn.functional.scaled_dot_product_attention":
+            sample = without_gaps(sample)
         if (results := on_both(call(op), moved, sample)) is None:
             return None
         faults.extend(check_against_the_cpu(op, dtype, sample, moved, results, with_forms))

@@ -24,9 +24,13 @@ OUT_OF_RANGE = "without overflow|outside the range|negative limits"
 # A step of the CPU's formula may overflow where the result does not. Its finite elements are compared.
 CPU_MAY_OVERFLOW = """special_zeta fmod remainder elu_backward softplus_backward multi_margin_loss* *_window
     margin_ranking_loss poisson_nll_loss"""
+# In earlier releases these lose digits or wrap an exponent, and subtraction cannot negate the lowest integer.
+EARLIER_CPU_IS_OFF = "celu elu ldexp softshrink"
 BOUNDING = "*clamp* clip hardtanh _foreach_m??imum"
 # Nearly every kernel that takes a number has the path of one of these.
-COMMON = "add clamp _foreach_clamp_min _foreach_add fill masked_fill index_fill scatter threshold lt pow addmm"
+COMMON = (
+    "add clamp _foreach_clamp_min _foreach_add fill masked_fill index_fill scatter threshold lt pow addmm"
+)
 
 
 def is_among(family, patterns):
@@ -37,15 +41,15 @@ def is_comparable(family, name, number, dtype):
     """False where the CPU's answer is no oracle."""
     if math.isnan(number) and (family.endswith("_backward") or name == "correction"):
         return False  # it varies with the CPU's vector instructions
-    if family == "huber_loss_backward":
+    if family in ("huber_loss_backward", "smooth_l1_loss_backward"):
         return number > 0  # the forward pass refuses the others
     if family == "histc":  # the CPU has none for integers, and its bins overflow
         return dtype.is_floating_point and not 1e37 < abs(number) <= torch.finfo(dtype).max
     if family.endswith("powsum") or (family == "logspace" and dtype == torch.int64):
         return not abs(number) > 65504  # torch takes pow off the CPU; the CPU's powers lose all digits
-    if IS_EARLIER_TORCH and is_among(family, BOUNDING) and dtype in INTEGERS:
-        return not number < 0 or dtype.is_signed  # it wraps
-    return True
+    wraps = is_among(family, BOUNDING) and dtype == torch.uint8 and number < 0
+    is_off = is_among(family, EARLIER_CPU_IS_OFF) or (name == "alpha" and number == -(2**63))
+    return not (IS_EARLIER_TORCH and (wraps or is_off))
 
 
 def is_close(actual, expected):
@@ -69,7 +73,9 @@ def agrees(family, overload, arguments, dtype, actual, expected):
     if torch.Tag.nondeterministic_seeded in overload.tags:
         return [(t.shape, t.dtype) for t in actual] == [(t.shape, t.dtype) for t in expected]
     if is_among(family, CPU_MAY_OVERFLOW):
-        actual = [ours.where(theirs.isfinite(), theirs) for ours, theirs in zip(actual, expected, strict=True)]
+        actual = [
+            ours.where(theirs.isfinite(), theirs) for ours, theirs in zip(actual, expected, strict=True)
+        ]
     if all(map(is_close, actual, expected)):
         return True
     # The CPU often rounds each step to a half type.
@@ -80,7 +86,7 @@ def agrees(family, overload, arguments, dtype, actual, expected):
 def difference(family, overload, arguments, dtype):
     """Both outcomes, if they differ."""
     expected = outcome(overload, arguments, dtype, "cpu")
-    if isinstance(expected, RuntimeError) and "not implemented for" in str(expected):
+    if isinstance(expected, RuntimeError) and re.search("not implemented for|INTERNAL ASSERT", str(expected)):
         return None
     actual = outcome(overload, arguments, dtype, "gpu")
     errors = [str(result) for result in (actual, expected) if isinstance(result, RuntimeError)]
@@ -125,7 +131,7 @@ def test_the_sweep_has_a_valid_call_of_every_operator():
         return any(isinstance(outcome(overload, given, dtype, "cpu"), list) for overload, *_, given in calls)
 
     assert len(FAMILIES) > 150
-    assert [f for f in FAMILIES if not (is_taken(f, torch.float32) or is_taken(f, torch.int32))] == []
+    assert [f for f in FAMILIES if not (is_taken(f, torch.float32) or is_taken(f, torch.int64))] == []
 
 
 @pytest.mark.parametrize("dtype", INTEGERS[:4], ids=str)
@@ -134,7 +140,12 @@ def test_an_integer_bound_past_the_range_is_no_bound(dtype):
     values = [low, 10, high]
     x = torch.tensor(values, dtype=dtype, device="gpu")
     for below, above in [(low - 1, high + 1), (-sys.maxsize, sys.maxsize)]:
-        unchanged = [x.clamp(below, above), x.clamp_min(below), x.clamp_max(above), F.hardtanh(x, below, above)]
+        unchanged = [
+            x.clamp(below, above),
+            x.clamp_min(below),
+            x.clamp_max(above),
+            F.hardtanh(x, below, above),
+        ]
         unchanged += [x.clone().clamp_(below, above), F.hardtanh_(x.clone(), below, above)]
         unchanged += [*torch._foreach_clamp_min([x], below), *torch._foreach_minimum([x], [above])]
         assert [result.tolist() for result in unchanged] == [values] * len(unchanged)

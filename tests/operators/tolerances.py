@@ -11,8 +11,8 @@ from support import TOLERANCES
 # Torch's own tests that compare devices and layouts, as ours does.
 UPSTREAM_TESTS = ("test_compare_cpu", "test_noncontiguous_samples")
 
-# Where an element's error does not scale with the element, no tolerance fits. A tensor may then have a multiple
-# of the CPU's error: wherever the CPU itself misses the tolerance, and in these entries, where it may.
+# Where an element's error does not scale with the element, no tolerance fits. A tensor may then have a
+# multiple of the CPU's error: wherever the CPU itself misses the tolerance, and in these entries.
 EXCEPTIONS = {
     "Sums of products, whose terms cancel": """
         *mm *mv *matmul *matmul__ *dot inner einsum kron cov corrcoef cdist fft.* stft istft *.conv* *linear

@@ -1,6 +1,6 @@
 """Numbers at a dtype's ends give the CPU's value, or an error where the CPU raises one.
 
-TensorFlow converts a number to the tensor's dtype before a kernel sees it, so only an attribute can be past them.
+TensorFlow converts a number to the tensor's dtype, so only an attribute can be past them.
 """
 
 import itertools
@@ -23,7 +23,7 @@ def ends_of(dtype):
 def outcome(device, function, *arguments):
     try:
         with tf.device(device):
-            return function(*arguments).numpy()
+            return function(*map(tf.constant, arguments)).numpy()
     except tf.errors.InvalidArgumentError:
         return None
 
@@ -34,7 +34,9 @@ def check(function, *arguments):
     if expected is not None:
         assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), arguments
         if expected.dtype.kind == "f":
-            np.testing.assert_allclose(actual, expected, 2 * np.finfo(expected.dtype).eps, err_msg=str(arguments))
+            np.testing.assert_allclose(
+                actual, expected, 2 * np.finfo(expected.dtype).eps, err_msg=str(arguments)
+            )
         else:
             np.testing.assert_array_equal(actual, expected, err_msg=str(arguments))
 
@@ -44,7 +46,9 @@ WITH_A_NUMBER = {
     "PadV2": lambda values, number: ops.PadV2(input=values, paddings=[[1, 1]], constant_values=number),
     "OneHot": lambda values, number: ops.OneHot(indices=[1], depth=2, on_value=number, off_value=values[0]),
     "SelectV2": lambda values, number: ops.SelectV2(condition=False, t=values, e=number),
-    "ClipByValue": lambda values, number: ops.ClipByValue(t=values, clip_value_min=values[0], clip_value_max=number),
+    "ClipByValue": lambda values, number: ops.ClipByValue(
+        t=values, clip_value_min=values[0], clip_value_max=number
+    ),
     "AddV2": lambda values, number: ops.AddV2(x=values, y=number),
     "Mul": lambda values, number: ops.Mul(x=values, y=number),
     "Maximum": lambda values, number: ops.Maximum(x=values, y=number),
@@ -62,9 +66,15 @@ def test_a_number_at_the_ends(name, dtype):
 
 @pytest.mark.parametrize("alpha", [65504, 1e5, -1e5, np.inf, np.nan])
 def test_a_slope_past_the_ends_of_float16(alpha):
+    """The CPU rounds the slope to infinity first, and so makes NaN of a zero."""
     values = np.array([-2, -0.25, 0, 0.25, 2], np.float16)
-    check(lambda: ops.LeakyRelu(features=values, alpha=alpha))
-    check(lambda: ops.LeakyReluGrad(gradients=values, features=values, alpha=alpha))
+    for function in (
+        lambda x: ops.LeakyRelu(features=x, alpha=alpha),
+        lambda x: ops.LeakyReluGrad(gradients=x, features=x, alpha=alpha),
+    ):
+        with np.errstate(over="ignore"):
+            expected = outcome("CPU", function, values.astype(np.float32)).astype(np.float16)
+        np.testing.assert_array_equal(outcome("GPU", function, values), expected)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +93,10 @@ def test_a_slope_past_the_ends_of_float16(alpha):
     ],
 )
 def test_a_range_at_the_ends(dtype, arguments):
-    check(lambda start, limit, delta: ops.Range(start=start, limit=limit, delta=delta), *np.array(arguments, dtype))
+    check(
+        lambda start, limit, delta: ops.Range(start=start, limit=limit, delta=delta),
+        *np.array(arguments, dtype),
+    )
 
 
 @pytest.mark.parametrize("dtype", [tf.int32, tf.int64], ids=lambda dtype: dtype.name)

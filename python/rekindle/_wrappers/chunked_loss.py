@@ -1,22 +1,27 @@
-"""Torch's chunked linear_cross_entropy sums half types in float32 only on the devices that it knows."""
+"""Torch's chunked linear_cross_entropy keeps half types' logits and sums in float32 only on the CPU."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
+from torch.utils import _pytree as pytree
 
 from .patching import wrap
 
 
-def _sum_dtype(
-    original: Callable[..., torch.dtype | None], dtype: torch.dtype, device: torch.device | None
-) -> torch.dtype | None:
-    return original(dtype, torch.device("cpu") if device is not None and device.type == "gpu" else device)
+def _adjust(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    """Fills in the defaults as for the CPU, which computes half types in float32 as we do."""
+    arguments, keywords = pytree.tree_map_only(
+        torch.device,
+        lambda device: torch.device("cpu") if device.type == "gpu" else device,
+        (arguments, keywords),
+    )
+    return original(*arguments, **keywords)
 
 
 def install() -> None:
-    options, name = getattr(torch.nn, "LinearCrossEntropyOptions", None), "_resolve_auto_acc_dtype"
-    if hasattr(options, name):
-        wrap(options, name, _sum_dtype)
-        setattr(options, name, staticmethod(getattr(options, name)))
+    options = getattr(torch.nn, "LinearCrossEntropyOptions", None)
+    if hasattr(options, "_adjust"):
+        wrap(options, "_adjust", _adjust)
