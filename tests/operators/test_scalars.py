@@ -41,6 +41,8 @@ def is_comparable(family, name, number, dtype):
     """False where the CPU's answer is no oracle."""
     if math.isnan(number) and (family.endswith("_backward") or name == "correction"):
         return False  # it varies with the CPU's vector instructions
+    if family in ("pow", "_foreach_pow") and 2**24 < abs(number) < 2**52 and number % 1:
+        return False  # so does whether the exponent is rounded to a whole float
     if family in ("huber_loss_backward", "smooth_l1_loss_backward"):
         return number > 0  # the forward pass refuses the others
     if family == "histc":  # the CPU has none for integers, and its bins overflow
