@@ -1,10 +1,13 @@
 """Padding, interpolation and sampling, at ratios and sizes that PyTorch's samples lack."""
 
+import functools
+import itertools
+
 import pytest
 import torch
 import torch.nn.functional as F
 
-from support import check, sample, scattered
+from support import channels_last, check, sample, scattered
 
 
 def images(*shape):
@@ -39,6 +42,41 @@ def test_padding_as_wide_as_the_input_or_negative(mode, amounts):
 def test_interpolation_at_uneven_ratios(options, target):
     x = sample(2, 4, 13, 22).contiguous(memory_format=torch.channels_last).requires_grad_()
     check(lambda x: F.interpolate(x, **target, **options), x)
+
+
+FILTERS = [
+    *((rank, {"mode": mode}) for mode in ("nearest", "nearest-exact") for rank in (1, 2, 3)),
+    *((rank, {"mode": mode}) for rank, mode in enumerate(["linear", "bilinear", "trilinear"], 1)),
+    (2, {"mode": "bicubic"}),
+    (2, {"mode": "bilinear", "antialias": True}),
+    (2, {"mode": "bicubic", "antialias": True}),
+]
+
+
+@pytest.mark.parametrize(("rank", "options"), FILTERS, ids=str)
+def test_a_fractional_factor_that_keeps_or_doubles_a_size(rank, options):
+    """The CPU then ignores the factor in some kernels, which it picks by the layout and the size."""
+    for channels, order, width in itertools.product((3, 4), (torch.clone, channels_last), (7, 140)):
+        sizes = [5] * (rank - 1) + [width]
+        for wholes in ([1, 1, 1], [1, 3, 2], [2, 1, 3]):
+            factors = [whole + 0.9 / size for whole, size in zip(wholes[-rank:], sizes, strict=True)]
+            resize = functools.partial(F.interpolate, scale_factor=factors, **options)
+            check(resize, order(sample(1, channels, *sizes)).requires_grad_())
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_nearest_rounds_its_places_as_the_cpu_does(mode, dtype):
+    for inputs, outputs in itertools.product(range(2, 100, 12), (14, 41, 74, 82, 110, 141)):
+        for shape in ([inputs], [1, inputs]):
+            resize = functools.partial(F.interpolate, size=[*shape[:-1], outputs], mode=mode)
+            check(resize, sample(1, 1, *shape, dtype=dtype).requires_grad_())
+
+
+def test_a_kept_dimension_keeps_a_nan_to_itself():
+    x = sample(1, 1, 4, 5)
+    x[0, 0, 1, 2] = torch.nan
+    check(lambda x: F.interpolate(x, (7, 5), mode="bilinear"), x)
 
 
 def test_fold_adds_overlapping_windows():

@@ -695,6 +695,8 @@ def resizing(arguments):
         (1, (9, 7), (4, 3)),
         (1, (3, 6), (7, 1)),
         (1, (14, 6), (46, 33)),
+        (1, (2, 26), (41, 110)),  # places that lie within a rounding of a pixel's edge
+        (1, (5, 6), (5, 12)),
         (0, (2, 2), (3, 3)),
     ]
     return lambda t: [

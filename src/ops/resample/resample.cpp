@@ -49,8 +49,40 @@ double step_for(int64_t inputs, int64_t outputs, bool align_corners, std::option
                                 : static_cast<Real>(inputs) / static_cast<Real>(outputs);
 }
 
-int taps_of(Interpolation::Mode mode) {
-  using Mode = Interpolation::Mode;
+using Mode = Interpolation::Mode;
+using Convention = Interpolation::Convention;
+
+bool is_antialiased(Mode mode) {
+  return mode == Mode::antialiased_linear || mode == Mode::antialiased_cubic || mode == Mode::lanczos;
+}
+
+// Of the two kernels that PyTorch's CPU has for the nearest modes, this one moves all channels of a pixel at
+// once. It finds them in float for every dtype.
+bool moves_whole_pixels(Convention convention, Pass pass, const Dims& outputs) {
+  constexpr int64_t small_image = 128;
+  return convention != Convention::torch || pass == Pass::backward ||
+         (outputs.size() == 2 && outputs[0] + outputs[1] <= small_image);
+}
+
+// For each dimension, how often each input is simply repeated, whatever the factor, or 0 if it is sampled.
+// A factor that is not whole can still keep or double a size, and each of PyTorch's CPU kernels has its own
+// shortcuts for that, even the two passes of one mode.
+Dims repeats_of(const Interpolation& job, Pass pass, Dtype dtype, const Dims& inputs, const Dims& outputs) {
+  const bool forward = pass == Pass::forward;
+  const bool repeats_pixels = job.mode == Mode::nearest && moves_whole_pixels(job.convention, pass, outputs);
+  const bool skips_kept_dimensions = repeats_pixels || job.mode == Mode::linear ||
+                                     (forward && is_antialiased(job.mode)) ||
+                                     (job.mode == Mode::cubic && dtype == Dtype::u8);
+  const bool skips_kept_image = job.mode == Mode::area || (job.mode == Mode::cubic && !forward);
+  Dims repeats;
+  for (int d = 0; d < inputs.size(); ++d) {
+    const bool kept = skips_kept_dimensions ? inputs[d] == outputs[d] : skips_kept_image && inputs == outputs;
+    repeats.push_back(kept ? 1 : repeats_pixels && 2 * inputs[d] == outputs[d] ? 2 : 0);
+  }
+  return repeats;
+}
+
+int taps_of(Mode mode) {
   switch (mode) {  // clang-format off
     case Mode::linear: case Mode::antialiased_linear: return 2;
     case Mode::cubic: case Mode::antialiased_cubic: return 4;
@@ -76,17 +108,18 @@ void Interpolation::run(Stream& stream, Pass pass, const View& written, const Vi
     fail(ErrorKind::unsupported, "\"upsample\" not implemented for '", read.dtype, "'");
   }
   const int rank = factors.size();
-  const bool nearest = mode == Mode::nearest || mode == Mode::nearest_exact,
-             precise = read.dtype == Dtype::f64 && !nearest;
   const Dims inputs = last((pass == Pass::forward ? read : written).sizes, rank),
-             outputs = last((pass == Pass::forward ? written : read).sizes, rank);
+             outputs = last((pass == Pass::forward ? written : read).sizes, rank),
+             repeats = repeats_of(*this, pass, read.dtype, inputs, outputs);
+  const bool nearest = mode == Mode::nearest || mode == Mode::nearest_exact,
+             by_pixels = nearest && moves_whole_pixels(convention, pass, outputs),
+             precise = read.dtype == Dtype::f64 && !by_pixels;
   FixedVector<Scalar, 3> steps;
   for (int d = 0; d < rank; ++d) {
-    // At these sizes PyTorch ignores the factor.
-    const bool whole = (inputs[d] == outputs[d] && (mode == Mode::nearest || mode == Mode::linear)) ||
-                       (2 * inputs[d] == outputs[d] && mode == Mode::nearest);
-    steps.push_back((precise ? step_for<double> : step_for<float>)(inputs[d], outputs[d], align_corners,
-                                                                   whole ? std::nullopt : factors[d]));
+    steps.push_back(repeats[d] > 0
+                        ? 1.0 / static_cast<double>(repeats[d])
+                        : (precise ? step_for<double> : step_for<float>)(inputs[d], outputs[d], align_corners,
+                                                                         factors[d]));
   }
   Launch launch(stream, kernel_file, pass == Pass::backward ? "interpolate_backward" : "interpolate");
   launch.scalars("steps", precise ? Dtype::f64 : Dtype::f32, steps.begin(), rank);
@@ -96,9 +129,10 @@ void Interpolation::run(Stream& stream, Pass pass, const View& written, const Vi
         std::any_of(steps.begin(), steps.end(), [](const Scalar& step) { return step.real() < 1; });
     launch.library("ops/resample/area.kernel").flag("grows", grows);
   } else {
-    const bool antialiased =
-        mode == Mode::antialiased_linear || mode == Mode::antialiased_cubic || mode == Mode::lanczos;
-    launch.library("ops/resample/interpolation.kernel").define("ANTIALIASED", antialiased);
+    launch.library("ops/resample/interpolation.kernel").define("ANTIALIASED", is_antialiased(mode));
+    launch.indices("repeats", repeats).flag("skips_weightless", convention == Convention::tensorflow);
+    // PyTorch's other kernel finds the center as linear interpolation does, and then rounds it.
+    launch.flag("rounds_center", mode == Mode::nearest_exact && !by_pixels && !precise);
     launch.define("TAPS", taps_of(mode)).flag("from_centers", mode != Mode::nearest && !align_corners);
   }
   run_elements(launch, pass, rank, nearest && pass == Pass::forward, written, read);

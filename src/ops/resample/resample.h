@@ -31,9 +31,12 @@ struct Interpolation {
     lanczos,
     area
   };
+  // Whose CPU kernels to follow. PyTorch's sample elsewhere in a channels-last image of over three channels.
+  enum class Convention { torch, torch_channels_last, tensorflow };
   Mode mode;
   bool align_corners;
   FixedVector<std::optional<double>, 3> factors;  // for each dimension; the sizes' ratio if absent
+  Convention convention = Convention::torch;
 
   void run(Stream& stream, Pass pass, const View& written, const View& read) const;
 };

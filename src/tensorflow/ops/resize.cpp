@@ -82,8 +82,9 @@ void resample(const Call& call, bool linear, ops::Pass pass, const View& read, c
   if (converted_input) ops::copy(call.stream, from, read);
   if (linear ? aligned || centred : !aligned) {
     const Mode mode = linear ? Mode::linear : centred ? Mode::nearest_exact : Mode::nearest;
-    ops::Interpolation{mode, aligned, {std::nullopt, std::nullopt}}.run(
-        call.stream, pass, channels_first(to, ""), channels_first(from, ""));
+    ops::Interpolation{
+        mode, aligned, {std::nullopt, std::nullopt}, ops::Interpolation::Convention::tensorflow}
+        .run(call.stream, pass, channels_first(to, ""), channels_first(from, ""));
   } else {
     const Scratch between(call.stream, from.dtype, {from.sizes[0], from.sizes[1], size[1], from.sizes[3]});
     resample_by_taps(call, linear, pass, 2, between, from);

@@ -83,16 +83,25 @@ OPERATOR(replication_pad3d_backward) { return pad_backward<3>(Edge::replicate, g
 
 using Resize = ops::Interpolation;
 
+Resize nearest_resize(Filter filter, const Tensor& images, const decltype(Resize::factors)& factors) {
+  const auto format = images.dim() == 4 ? at::MemoryFormat::ChannelsLast : at::MemoryFormat::ChannelsLast3d;
+  const bool has_wide_pixels = images.is_contiguous(format) && images.size(1) > 3;
+  return {filter, false, factors,
+          has_wide_pixels ? Resize::Convention::torch_channels_last : Resize::Convention::torch};
+}
+
 STRUCTURED(upsample_nearest1d) { forward(Resize{Filter::nearest, false, {scales}}, out, self); }
 STRUCTURED(upsample_nearest1d_backward) {
   backward(Resize{Filter::nearest, false, {scales}}, grad_input, grad_output);
 }
-STRUCTURED(upsample_nearest2d) { forward(Resize{Filter::nearest, false, {scales_h, scales_w}}, out, self); }
+STRUCTURED(upsample_nearest2d) {
+  forward(nearest_resize(Filter::nearest, self, {scales_h, scales_w}), out, self);
+}
 STRUCTURED(upsample_nearest2d_backward) {
   backward(Resize{Filter::nearest, false, {scales_h, scales_w}}, grad_input, grad_output);
 }
 STRUCTURED(upsample_nearest3d) {
-  forward(Resize{Filter::nearest, false, {scales_d, scales_h, scales_w}}, out, self);
+  forward(nearest_resize(Filter::nearest, self, {scales_d, scales_h, scales_w}), out, self);
 }
 STRUCTURED(upsample_nearest3d_backward) {
   backward(Resize{Filter::nearest, false, {scales_d, scales_h, scales_w}}, grad_input, grad_output);
@@ -102,13 +111,13 @@ STRUCTURED(_upsample_nearest_exact1d_backward) {
   backward(Resize{Filter::nearest_exact, false, {scales}}, grad_input, grad_output);
 }
 STRUCTURED(_upsample_nearest_exact2d) {
-  forward(Resize{Filter::nearest_exact, false, {scales_h, scales_w}}, out, self);
+  forward(nearest_resize(Filter::nearest_exact, self, {scales_h, scales_w}), out, self);
 }
 STRUCTURED(_upsample_nearest_exact2d_backward) {
   backward(Resize{Filter::nearest_exact, false, {scales_h, scales_w}}, grad_input, grad_output);
 }
 STRUCTURED(_upsample_nearest_exact3d) {
-  forward(Resize{Filter::nearest_exact, false, {scales_d, scales_h, scales_w}}, out, self);
+  forward(nearest_resize(Filter::nearest_exact, self, {scales_d, scales_h, scales_w}), out, self);
 }
 STRUCTURED(_upsample_nearest_exact3d_backward) {
   backward(Resize{Filter::nearest_exact, false, {scales_d, scales_h, scales_w}}, grad_input, grad_output);
