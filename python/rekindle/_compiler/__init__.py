@@ -13,8 +13,10 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 from torch.utils import _pytree as pytree
 
+from .._wrappers.tracing import inputs_taken_as_distinct, resizes_kept_whole
 from .decompositions import DECOMPOSITIONS
 from .layouts import choose_layouts
+from .overlap import eager_on_overlap, refusing_overlap
 from .saving import forget_pooled_inputs
 from .stages import compile_stages
 
@@ -44,11 +46,12 @@ def _collector_paused() -> Iterator[None]:
 @_collector_paused()
 def compile_graph(module: GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
     backend = aot_autograd(
-        fw_compiler=lambda traced, _: compile_stages(traced, has_backward=True),
+        fw_compiler=lambda traced, _: refusing_overlap(compile_stages(traced, has_backward=True)),
         bw_compiler=lambda traced, _: compile_stages(traced),
-        inference_compiler=lambda traced, _: compile_stages(choose_layouts(traced)),
+        inference_compiler=lambda traced, _: refusing_overlap(compile_stages(choose_layouts(traced))),
         decompositions=DECOMPOSITIONS,
         partition_fn=_partition,
         keep_inference_input_mutations=True,
     )
-    return backend(module, example_inputs)
+    with inputs_taken_as_distinct(), resizes_kept_whole():
+        return eager_on_overlap(backend(module, example_inputs), module)

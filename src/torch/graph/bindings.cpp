@@ -1,9 +1,11 @@
 #include "torch/graph/bindings.h"
 
+#include <torch/csrc/autograd/python_variable.h>
 #include <torch/csrc/jit/python/pybind_utils.h>
 
 #include "ops/convolution/convolution.h"
 #include "torch/graph/compiled_graph.h"
+#include "torch/graph/overlap.h"
 #include "torch/python_types.h"
 
 namespace rekindle::adapter {
@@ -112,6 +114,16 @@ std::vector<Tensor> run(CompiledGraph& self, py::list inputs, const py::sequence
   return self.run(std::move(taken), numbers);
 }
 
+bool writes_overlap(const py::list& arguments, const std::vector<size_t>& written) {
+  std::vector<Use> uses(arguments.size());
+  for (size_t i = 0; i < uses.size(); ++i) {
+    PyObject* argument = arguments[i].ptr();
+    if (THPVariable_Check(argument)) uses[i].tensor = &THPVariable_Unpack(argument);
+  }
+  for (const size_t place : written) uses.at(place).is_written = true;
+  return may_conflict(uses);
+}
+
 bool can_fuse(const std::string& name, c10::ScalarType compute) {
   const ops::Expression& expression = ops::expression(name);
   const bool integer = is_integer(dtype_of(compute));
@@ -139,6 +151,7 @@ void bind_graphs(py::module_& module) {
            })
       .def("run", torch::wrap_pybind_function(run));
   module.def("can_fuse", can_fuse);
+  module.def("writes_overlap", writes_overlap);
   module.def("suits_channels_last", [](c10::Device device, c10::ScalarType dtype) {
     return ops::suits_channels_last(current_stream(device.index()), dtype_of(dtype));
   });
