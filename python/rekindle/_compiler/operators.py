@@ -12,6 +12,7 @@ from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dty
 from torch.fx import Node
 
 from .. import _C
+from .ranges import is_within, without_slack
 
 FUSED_DTYPES = {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
 FUSED_DTYPES |= {torch.float16, torch.bfloat16, torch.float32, torch.float64}
@@ -50,6 +51,8 @@ _PLAIN = """
 _PREDICATES = "eq ge gt le logical_and logical_not logical_or logical_xor lt ne"
 _NUMBER_INPUTS = {"self", "other", "weight"}
 _OVERLOADS = {"default", "Tensor", "Scalar", "self"}
+_ARITHMETIC = ("add", "sub", "mul", "div")
+_NUMBERS = (int, float, torch.SymInt, torch.SymFloat)
 
 Expression = tuple[str, list[Any], list[Any]]  # its name, inputs and scalars
 
@@ -133,7 +136,7 @@ def _as_element(number: float, dtype: torch.dtype) -> Any:
 
 
 def as_pointwise(op: Any, given: Arguments, result: torch.Tensor) -> Translation | None:
-    if (expression := _expression(op, given)) is None:
+    if (expression := _expression(op, without_slack(op, given, result.dtype))) is None:
         return None
     name, inputs, scalars = expression
     compute = result.dtype
@@ -143,7 +146,7 @@ def as_pointwise(op: Any, given: Arguments, result: torch.Tensor) -> Translation
     if compute not in FUSED_DTYPES or not _C.can_fuse(name, compute):
         return None
     # As in eager mode, arithmetic on half tensors takes a number at float precision.
-    if compute.itemsize < 4 and not (compute.is_floating_point and name in ("add", "sub", "mul", "div")):
+    if compute.itemsize < 4 and not (compute.is_floating_point and name in _ARITHMETIC):
         if any(isinstance(example_of(operand), (torch.SymInt, torch.SymFloat)) for operand in inputs):
             return None
         inputs = [
@@ -207,6 +210,19 @@ def as_contraction(op: Any, given: Arguments, result: torch.Tensor) -> Translati
     return Translation(kind, kind, result.dtype, inputs, attributes)
 
 
+def _holds_its_numbers(op: Any, given: Arguments, found: Translation) -> bool:
+    if op is torch.ops.aten.masked_fill.Tensor:  # it takes its tensor for a number
+        return bool(example_of(given["value"]).dtype == found.compute)
+    if found.op == "sub" and any(isinstance(value, bool) for value in given.values()):
+        return False
+    unchecked = ("self", "other") if found.compute.is_floating_point and found.op in _ARITHMETIC else ()
+    return found.kind == "reduction" or all(
+        is_within(example_of(value), found.compute)
+        for key, value in without_slack(op, given, found.compute).items()
+        if key not in unchecked and isinstance(example_of(value), _NUMBERS)
+    )
+
+
 def translate(op: Any, given: Arguments, results: list[torch.Tensor]) -> Translation | None:
     """None if the operator must run as it does in eager mode."""
     first = results[0]
@@ -216,11 +232,15 @@ def translate(op: Any, given: Arguments, results: list[torch.Tensor]) -> Transla
         return None
     if first.device.type != "gpu" or any(result.dtype not in FUSED_DTYPES for result in results):
         return None
+    if any(isinstance(value, int) and not is_within(value, torch.int64) for value in given.values()):
+        return None
     found = as_pointwise(op, given, first) or _reduction(op, given, first) or as_contraction(op, given, first)
-    for operand in map(example_of, [*found.inputs, *found.attributes] if found else []):
+    if found is None or not _holds_its_numbers(op, given, found):
+        return None
+    for operand in map(example_of, [*found.inputs, *found.attributes]):
         if isinstance(operand, torch.Tensor):
             if operand.device != first.device or operand.dtype not in FUSED_DTYPES:
                 return None
-        elif not isinstance(operand, (int, float, torch.SymInt, torch.SymFloat)):
+        elif not isinstance(operand, _NUMBERS):
             return None
     return found

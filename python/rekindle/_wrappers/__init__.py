@@ -20,6 +20,7 @@ from . import (
     random_replay,
     safetensors_files,
     torch_2_2,
+    traced_checks,
     traced_layouts,
 )
 
@@ -39,6 +40,7 @@ def install() -> None:
     launchers.install()
     random_replay.install()
     safetensors_files.install()
+    traced_checks.install()
     traced_layouts.install()
     (torch_2_2 if IS_TORCH_2_2 else profiler).install()
     if os.environ.get(AS_CUDA_VARIABLE) == "1":
