@@ -65,6 +65,8 @@ target_precompile_headers(_C PRIVATE src/torch/precompiled.h)
 # Most of a file's time goes to torch's templates, so files are compiled in batches, which share their private names.
 set_target_properties(_C PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
 set_source_files_properties(src/torch/profiler.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # it configures fmt
+# In torch 2.2 its TensorCompare.h clashes with UnaryOps.h, which any new file could shift into its batch.
+set_source_files_properties(src/torch/ops/selection.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_directories(_C PRIVATE "${TORCH_ROOT}/lib")
 # On Linux no search path is stored: `import torch` has loaded these by the time that they are needed.
 target_link_libraries(_C PRIVATE rekindle_models rekindle_core c10 torch_cpu torch_python)
