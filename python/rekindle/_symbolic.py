@@ -30,7 +30,11 @@ NAMES_IN_TEXT = {**symbolic_shapes.SYMPY_INTERP, "math": math, "torch": torch}
 
 def text_of(formula: Any) -> str:
     if IS_TORCH_2_2:
-        return str(formula)
-    from torch.utils._sympy.printers import PythonPrinter
+        printer = sympy.printing.StrPrinter()
+    else:
+        from torch.utils._sympy.printers import PythonPrinter
 
-    return str(PythonPrinter().doprint(formula))
+        printer = PythonPrinter()
+    # Sympy's own 15 digits would make a third of 9 less than 3.
+    printer._print_Float = lambda number: repr(float(number))
+    return str(printer.doprint(formula))

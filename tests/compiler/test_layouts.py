@@ -1,11 +1,8 @@
 """Tracing gives each result, forward and backward, the strides that it has in eager mode."""
 
-import contextlib
 import copy
 import functools
 import itertools
-import traceback
-from pathlib import Path
 
 import pytest
 import torch
@@ -16,11 +13,12 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
-import rekindle
+from compiler import untraceable
 from compiler.test_operators import WORKING, layouts, reordered
 from operators.entries import on_device, on_host, samples_of
+from rekindle._wrappers import traced_layouts
 from support import assert_same, check, sample, stored_as, tensors_in
-from support.releases import IS_TORCH_2_2, needs_later_torch
+from support.releases import IS_TORCH_2_2
 
 
 def reversed_in_memory(leaf):
@@ -42,14 +40,21 @@ ORDERS = [
 ]
 
 
-@contextlib.contextmanager
-def suppress_unless_ours():
-    """What PyTorch cannot trace stays in eager mode. An error of our own rules fails the test."""
+def traced_results(op, arguments, keywords):
+    """None if the operator is one of those that torch cannot trace."""
+    mode = FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True)
     try:
-        yield
+        given = pytree.tree_map_only(torch.Tensor, mode.from_tensor, (arguments, keywords))
+        with mode, enable_python_dispatcher():
+            return pytree.tree_leaves(op(*given[0], **given[1]))
     except Exception as error:
-        origin = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
-        assert not origin.is_relative_to(Path(rekindle.__file__).parent), error
+        if untraceable.is_listed(untraceable.OPERATORS, name_of(op), error):
+            return None
+        raise AssertionError(f"{op} runs, but cannot be traced") from error
+
+
+def name_of(op):
+    return op.name().removeprefix("aten::")
 
 
 class TracedBeside(TorchDispatchMode):
@@ -57,19 +62,18 @@ class TracedBeside(TorchDispatchMode):
 
     def __init__(self):
         super().__init__()
-        self.compared, self.differences = 0, []
+        self.compared, self.differences = set(), []
 
     def __torch_dispatch__(self, op, types, arguments=(), keywords=None):
-        mode, traced = FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True), []
-        with suppress_unless_ours():
-            given = pytree.tree_map_only(torch.Tensor, mode.from_tensor, (arguments, keywords or {}))
-            with mode, enable_python_dispatcher():
-                traced = pytree.tree_leaves(op(*given[0], **given[1]))
-        results = op(*arguments, **keywords or {})
-        for fake, real in zip(traced, pytree.tree_leaves(results), strict=False):
-            if len(tensors_in([fake, real])) == 2 and all(isinstance(size, int) for size in fake.shape):
-                self.compared += 1
-                if real.is_gpu and fake.numel() and real.numel() and layouts(fake) != layouts(real):
+        try:  # first, since an operator may change its arguments' shapes
+            traced = traced_results(op, arguments, keywords or {})
+        finally:  # where eager mode refuses the arguments too, its error is the one that counts
+            results = op(*arguments, **keywords or {})
+        for fake, real in zip(traced, pytree.tree_leaves(results), strict=True) if traced else ():
+            is_static = len(tensors_in([fake, real])) == 2 and all(isinstance(n, int) for n in fake.shape)
+            if is_static and real.is_gpu and fake.numel() and real.numel():
+                self.compared.add(name_of(op))
+                if layouts(fake) != layouts(real):
                     strides = [tensor.stride() for tensor in tensors_in(arguments)]
                     self.differences.append(f"{op} of {strides}: {fake.stride()}, not {real.stride()}")
         return results
@@ -117,7 +121,7 @@ CASES = {
     "normal": (lambda x, y: (torch.normal(x, 0.0), torch.normal(x, y * 0), torch.normal(1.0, y * 0)), IMAGES),
     "pixel_shuffle": (lambda x, y: (F.pixel_shuffle(x, 2), F.pixel_unshuffle(x, 2)), (2, 8, 4, 6)),
     "pointwise": (lambda x, y: (2**x, x.xlogy(y.abs()), x.logit(0.1), F.softshrink(x)), IMAGES),
-    "rms_norm": pytest.param(lambda x, y: F.rms_norm(x, (6,)), IMAGES, marks=needs_later_torch),
+    "rms_norm": (lambda x, y: F.rms_norm(x, (6,)), IMAGES),
     **{
         f"{mode} {len(shape) - 2}d": (functools.partial(pad, mode=mode), shape)
         for mode in ("reflect", "replicate")
@@ -125,12 +129,41 @@ CASES = {
     },
 }
 
+# What each case is there for. It must have been run on the device, traced and compared.
+SUBJECTS = {
+    "adaptive_avg_pool3d": "_adaptive_avg_pool3d_backward",
+    "batch_norm": "native_batch_norm native_batch_norm_backward",
+    "batch_norm in inference": "native_batch_norm native_batch_norm_backward",
+    "binary": "copysign.Tensor div.Tensor_mode floor_divide",
+    "binary_cross_entropy": "binary_cross_entropy binary_cross_entropy_backward",
+    "dropout": "native_dropout_backward",
+    "fft": "_fft_c2c _fft_c2r _fft_r2c",
+    "gates": "glu_backward _prelu_kernel_backward hardswish_backward hardtanh_backward",
+    "grid_sample": "grid_sampler_2d",
+    "layer_norm": "native_layer_norm_backward",
+    "log_softmax": "_log_softmax_backward_data",
+    "losses": "huber_loss_backward smooth_l1_loss_backward",
+    "nll_loss": "nll_loss2d_forward",
+    "normal": "normal.Tensor_float normal.Tensor_Tensor normal.float_Tensor",
+    "pixel_shuffle": "pixel_shuffle pixel_unshuffle",
+    "pointwise": "pow.Scalar xlogy.Tensor logit_backward softshrink_backward",
+    "reflect 2d": "reflection_pad2d reflection_pad2d_backward",
+    "reflect 3d": "reflection_pad3d reflection_pad3d_backward",
+    "replicate 2d": "replication_pad2d replication_pad2d_backward",
+    "replicate 3d": "replication_pad3d replication_pad3d_backward",
+    "rms_norm": "_fused_rms_norm_backward",
+}
 
-@pytest.mark.parametrize(("function", "shape"), CASES.values(), ids=CASES)
-def test_operators_that_torch_alone_traces_otherwise(function, shape):
+
+@pytest.mark.parametrize("name", CASES)
+def test_operators_that_torch_alone_traces_otherwise(name):
+    if name == "rms_norm" and not hasattr(torch.ops.aten, "_fused_rms_norm_backward"):
+        pytest.skip("this torch has no such operator")
+    (function, shape), compared = CASES[name], set()
     for first, second, gradient in ORDERS:
         inputs = [order(sample(*shape)).gpu().requires_grad_() for order in (first, second)]
-        assert compare(functools.partial(function, *inputs), inputs, gradient) > 0
+        compared |= compare(functools.partial(function, *inputs), inputs, gradient)
+    assert compared >= set(SUBJECTS[name].split())
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -149,6 +182,16 @@ def test_a_compiled_program_branches_and_views_as_in_eager_mode(name, dynamic):
     assert layouts(actual) == layouts(expected)
 
 
+def test_a_wrong_rule_is_noticed(monkeypatch):
+    x = reordered(sample(3, 11, 13)).gpu()  # torch keeps what it has traced, so no other test has this shape
+    monkeypatch.setitem(traced_layouts._LAYOUTS, "aten::sin", traced_layouts._contiguous)
+    monkeypatch.setitem(traced_layouts._LAYOUTS, "aten::cos", lambda result, _: result.view(7))
+    with pytest.raises(AssertionError, match=r"aten\.sin\.default of"):
+        compare(x.sin, [], None)
+    with pytest.raises(AssertionError, match="runs, but cannot be traced"):
+        compare(x.cos, [], None)
+
+
 def test_channel_shuffle_takes_any_order():
     check(lambda x: F.channel_shuffle(x.mT, 2), sample(*IMAGES).requires_grad_(not IS_TORCH_2_2))
 
@@ -161,7 +204,7 @@ def test_indexing_by_tensors_in_any_order():
     for choice in torch.randint(len(shapes), (40, 3)).tolist():
         indices = [shapes[i] and shuffled(torch.zeros(shapes[i], dtype=torch.long)) for i in choice]
         if tensors_in(indices):
-            assert compare(
+            assert "index.Tensor" in compare(
                 functools.partial(torch.ops.aten.index, shuffled(sample(*IMAGES)), indices), [], None
             )
 

@@ -9,6 +9,7 @@ import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
+from compiler import untraceable
 from operators.entries import ENTRIES, on_device, on_host, samples_of
 from operators.expectations import expected_failure
 from operators.test_opinfo import has_arbitrary_values
@@ -53,8 +54,10 @@ def check_sample(op, sample):
     inputs = tensors_in(leaves)
     try:
         traced = make_fx(torch.func.functionalize(function), DECOMPOSITIONS, "fake")(*inputs)
-    except Exception:  # PyTorch cannot trace it, so Dynamo leaves it to eager mode
-        return
+    except Exception as error:
+        if untraceable.is_listed(untraceable.ENTRIES, op.full_name, error):
+            return
+        raise
     actual = compile_stages(traced)(copy.deepcopy(inputs))
     expected = function(*inputs)
     draws = "dropout_p" in sample[2] or any(word in op.name for word in ("attention", "lowrank"))

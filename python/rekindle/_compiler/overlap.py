@@ -41,7 +41,7 @@ def refusing_overlap(run: Boxed) -> Boxed:
 def eager_on_overlap(compiled: Callable[..., Any], module: GraphModule) -> Callable[..., Any]:
     """Dynamo's own graph still has the program's writes, in their order."""
 
-    @functools.wraps(compiled)
+    # Not with functools.wraps: by the attributes that it copies, Dynamo would call `compiled` instead.
     def run(*arguments: Any) -> Any:
         with contextlib.suppress(_InputsOverlapError):
             return compiled(*arguments)

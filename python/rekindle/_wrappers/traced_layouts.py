@@ -128,7 +128,7 @@ _ON_TORCH_2_2: dict[Layout, str] = {
     _by_columns: "nonzero_static",
     _in_format_of_1d_filters(1): "convolution",
     _in_format_of_1d_filters(2): "convolution_backward",
-    _like_input: "uniform",
+    _like_input: "_conj_physical uniform",
     _pointwise(0, 1): "complex polar",
 }
 _LAYOUTS = {
