@@ -62,7 +62,7 @@ def test_a_bound_that_varies_may_pass_the_range():
 
 OVERFLOWS = {
     "masked_fill": (torch.half, lambda x: x.masked_fill(x > 0, -1e9)),
-    "masked_fill by a tensor": (torch.half, lambda x: x.masked_fill(x > 0, x.float().sum() * 0 - 1e9)),
+    "masked_fill by a tensor": (torch.int8, lambda x: x.masked_fill(x > 0, x.float().sum() * 0 - 1e9)),
     "full_like": (torch.half, lambda x: torch.full_like(x, 65520) + x),
     "fill_": (torch.int8, lambda x: (x + 1).fill_(128)),
     "float bound": (torch.float32, lambda x: (x + 1).clamp(max=1e300)),

@@ -122,6 +122,16 @@ def test_kernel_matches_the_cpu(name, types):
         )
 
 
+@pytest.mark.parametrize("options", [{}, {"align_corners": True}, {"half_pixel_centers": True}], ids=str)
+def test_a_resize_spreads_a_nan_only_as_far_as_on_the_cpu(options):
+    images = np.arange(45, dtype=np.float32).reshape(1, 5, 9, 1)
+    images[0, 2, 5] = np.nan
+    for size in ([5, 3], [9, 17]):
+        inputs = [images, np.array(size, np.int32)]
+        found, expected = (run(device, "ResizeBilinear", inputs, options) for device in ("GPU", "CPU"))
+        assert_same(found, expected, 2e-5, str(size))
+
+
 def test_an_empty_batch_gives_a_depthwise_filter_no_gradient():
     inputs, attributes = with_empty_batch(Tensors(tf.float32))[-1]
     assert_same(

@@ -214,7 +214,7 @@ def _holds_its_numbers(op: Any, given: Arguments, found: Translation) -> bool:
     if op is torch.ops.aten.masked_fill.Tensor:  # it takes its tensor for a number
         return bool(example_of(given["value"]).dtype == found.compute)
     if found.op == "sub" and any(isinstance(value, bool) for value in given.values()):
-        return False
+        return False  # eager mode has an error for that
     unchecked = ("self", "other") if found.compute.is_floating_point and found.op in _ARITHMETIC else ()
     return found.kind == "reduction" or all(
         is_within(example_of(value), found.compute)

@@ -21,7 +21,7 @@ _RESIZES = """
     _upsample_nearest_exact3d upsample_bicubic2d upsample_bilinear2d upsample_linear1d upsample_nearest1d
     upsample_nearest2d upsample_nearest3d upsample_trilinear3d
 """
-_DECOMPOSING_KEYS = (DispatchKey.Autograd, DispatchKey.CompositeImplicitAutograd)  # type: ignore[attr-defined]
+_DECOMPOSING_KEYS = (DispatchKey.Autograd, DispatchKey.CompositeImplicitAutograd)
 
 
 @contextmanager
@@ -46,14 +46,14 @@ def _with_sizes(resize: Any) -> Callable[..., Tensor]:
 
     def by_sizes_or_factors(images: Tensor, sizes: Sequence[int] | None, *rest: Any) -> Tensor:
         *align_corners, factors = rest
-        sizes = upsample_compute_output_size(images.shape, sizes, factors)  # type: ignore[no-untyped-call]
+        sizes = upsample_compute_output_size(images.shape, sizes, factors)
         return resize(images, sizes, *align_corners, *(factors or ()))  # type: ignore[no-any-return]
 
     return by_sizes_or_factors
 
 
 def _gradient_shape(gradient: Tensor, _: Sequence[int], input_size: Sequence[int], *rest: Any) -> Tensor:
-    return gradient.new_empty(input_size).to(memory_format=suggest_memory_format(gradient))  # type: ignore[call-overload,no-any-return]
+    return gradient.new_empty(input_size).to(memory_format=suggest_memory_format(gradient))
 
 
 @contextmanager
@@ -67,7 +67,7 @@ def resizes_kept_whole() -> Iterator[None]:
             for op, kernels in [
                 (resize.vec, dict.fromkeys(_DECOMPOSING_KEYS, _with_sizes(resize.default))),
                 (resize.default, whole),
-                (backward, {DispatchKey.Meta: _gradient_shape, **backward.py_kernels}),  # type: ignore[attr-defined]
+                (backward, {DispatchKey.Meta: _gradient_shape, **backward.py_kernels}),
             ]:
                 stack.enter_context(_python_kernels(op, kernels))
         yield
