@@ -10,7 +10,7 @@ import torch
 
 from . import _C, gpu
 from ._compatibility import IS_TORCH_2_2
-from ._nests import Path, leaves_of, nest_of
+from ._nests import Path, filled, leaves_of, outline_from
 
 
 class UnsupportedModelError(NotImplementedError):
@@ -43,6 +43,16 @@ def export(
     write_model(model, example_inputs, os.fspath(path), dynamic_shapes, narrows=weights is not None)
 
 
+def _bytes_of(tensor: torch.Tensor) -> range:
+    last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
+    return range(tensor.data_ptr(), tensor.data_ptr() + (last + 1) * tensor.element_size())
+
+
+def _may_overlap(first: torch.Tensor, second: torch.Tensor) -> bool:
+    ours, theirs = _bytes_of(first), _bytes_of(second)
+    return first.device == second.device and (ours.start in theirs or theirs.start in ours)
+
+
 class LoadedModel:
     """A model file on a GPU. Call it like the model, with tensors of any device. It has no gradients."""
 
@@ -50,7 +60,9 @@ class LoadedModel:
         os.stat(path)  # for Python's own errors
         file = _C.ModelFile(os.fsencode(path))
         self._inputs: dict[Path, str] = {tuple(place): name for name, place in file.inputs()}
-        self._outputs = [tuple(place) for _, place in file.outputs()]
+        paths = [tuple(place) for _, place in file.outputs()]
+        returns = file.returns() or {"outline": outline_from(paths), "updates": []}
+        self._outline, self._updates = returns["outline"], returns["updates"]
         self._arguments = list(dict.fromkeys(place[0] for place in self._inputs))
         self._named = {name: place[0] for place, name in self._inputs.items() if len(place) == 1}
         self.input_names = [name for name, _ in file.inputs()]
@@ -59,7 +71,9 @@ class LoadedModel:
         self._model = _C.Model(file, self.device.index, None)
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        given = dict(zip(self._arguments, arguments))
+        # A None holds the place of an argument that had no tensor in the example.
+        has_gaps = any(argument is None for argument in arguments) and len(arguments) > len(self._arguments)
+        given = dict(zip(range(len(arguments)) if has_gaps else self._arguments, arguments))
         given |= {self._named.get(key, key): value for key, value in keywords.items()}
         leaves = {place: leaf for place, leaf in leaves_of(given) if leaf is not None}
         if (
@@ -71,7 +85,17 @@ class LoadedModel:
                 f"the model takes the tensors {', '.join(self.input_names)}, each once and nested as in its "
                 "example. Its other arguments were fixed at export."
             )
-        return nest_of(list(zip(self._outputs, self._model.run([leaves[place] for place in self._inputs]))))
+        tensors = [leaves[place] for place in self._inputs]
+        for place in self._updates:
+            if any(_may_overlap(tensors[place], other) for other in tensors[:place] + tensors[place + 1 :]):
+                raise ValueError(
+                    f"the model changes {self.input_names[place]}, so no other input may share its memory"
+                )
+        outputs = iter(self._model.run(tensors))
+        result = filled(self._outline, outputs)
+        for place, value in zip(self._updates, outputs):
+            tensors[place].detach().copy_(value)
+        return result
 
 
 def load(path: str | os.PathLike[str], device: torch.device | str | int | None = None) -> LoadedModel:

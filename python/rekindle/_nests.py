@@ -3,32 +3,65 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Union
 
 Path = tuple[Union[int, str], ...]
 
 
-def leaves_of(nest: object, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+def _parts_of(nest: object) -> list[tuple[Any, object]] | None:
     if isinstance(nest, Mapping):
-        parts: list[tuple[Any, object]] = list(nest.items())
-    elif isinstance(nest, (list, tuple)):
-        parts = list(enumerate(nest))
-    elif dataclasses.is_dataclass(nest):
-        parts = [(field.name, getattr(nest, field.name)) for field in dataclasses.fields(nest)]
-    else:
+        return list(nest.items())
+    if isinstance(nest, (list, tuple)):
+        return list(enumerate(nest))
+    if dataclasses.is_dataclass(nest):
+        return [(field.name, getattr(nest, field.name)) for field in dataclasses.fields(nest)]
+    return None
+
+
+def leaves_of(nest: object, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    if (parts := _parts_of(nest)) is None:
         yield path, nest
-        return
-    for key, part in parts:
+    for key, part in parts or []:
         yield from leaves_of(part, (*path, key))
 
 
-def nest_of(leaves: Sequence[tuple[Path, object]]) -> Any:
-    """A part whose keys count from zero becomes a tuple, and any other a dict."""
-    if len(leaves) == 1 and not leaves[0][0]:
-        return leaves[0][1]
-    groups: dict[int | str, list[tuple[Path, object]]] = {}
-    for (key, *rest), leaf in leaves:
-        groups.setdefault(key, []).append((tuple(rest), leaf))
-    parts = {key: nest_of(group) for key, group in groups.items()}
-    return tuple(parts.values()) if list(parts) == list(range(len(parts))) else parts
+def _literal(value: object) -> str:
+    if value is not None and not isinstance(value, (int, float, str)):
+        raise TypeError(f"{value} is no tensor, and no fixed number or string")
+    return json.dumps(value)
+
+
+def outline_of(nest: object, is_tensor: Callable[[object], bool]) -> Any:
+    """All of a nest but its tensors, as docs/model-format.md describes it."""
+    if (parts := _parts_of(nest)) is None:
+        return None if is_tensor(nest) else _literal(nest)
+    items = [outline_of(part, is_tensor) for _, part in parts]
+    if isinstance(nest, (list, tuple)):
+        return items
+    if not all(isinstance(key, (int, str)) for key, _ in parts):
+        raise TypeError("a dict's keys must be strings or integers")
+    return {"keys": [_literal(key) for key, _ in parts], "values": items}
+
+
+def filled(outline: Any, tensors: Iterator[Any]) -> Any:
+    if outline is None:
+        return next(tensors)
+    if isinstance(outline, str):
+        return json.loads(outline)
+    if isinstance(outline, list):
+        return tuple([filled(item, tensors) for item in outline])
+    return dict(zip(map(json.loads, outline["keys"]), filled(outline["values"], tensors)))
+
+
+def outline_from(paths: Sequence[Path]) -> Any:
+    """Version 1 has only the paths. A part whose keys count from zero is a tuple, and any other a dict."""
+    if len(paths) == 1 and not paths[0]:
+        return None
+    groups: dict[int | str, list[Path]] = {}
+    for key, *rest in paths:
+        groups.setdefault(key, []).append(tuple(rest))
+    items = [outline_from(group) for group in groups.values()]
+    is_tuple = list(groups) == list(range(len(groups)))
+    return items if is_tuple else {"keys": list(map(_literal, groups)), "values": items}

@@ -27,6 +27,7 @@
 #include <random>
 
 #include "base/error.h"
+#include "base/saving.h"
 
 namespace rekindle::os {
 namespace {
@@ -80,9 +81,7 @@ std::optional<std::string> read_file(const std::string& path) {
 }
 
 bool write_file_atomically(const std::string& path, const std::string& contents) {
-  for (size_t slash = path.find('/', 1); slash != std::string::npos; slash = path.find('/', slash + 1)) {
-    mkdir(path.substr(0, slash).c_str(), 0777);
-  }
+  make_folders_for(path);
   // Process numbers alone repeat across containers that share a folder.
   const std::string temporary = concat(path, ".", getpid(), ".", std::random_device{}(), ".tmp");
   std::ofstream file(temporary, std::ios::binary);

@@ -55,20 +55,17 @@ StoredArray read_npy(std::string_view bytes) {
   return {{type, data}, after(header, "'fortran_order':").substr(0, 4) == "True", code[1] == '>'};
 }
 
-std::string encode_npy(const model::HostTensor& tensor) {
-  std::string header = concat("{'descr': '<", codes.at(static_cast<size_t>(tensor.type.dtype)),
+std::string npy_header(const model::TensorType& type) {
+  std::string header = concat("{'descr': '<", codes.at(static_cast<size_t>(type.dtype)),
                               "', 'fortran_order': False, 'shape': (");
-  for (const int64_t size : tensor.type.sizes) header += concat(size, ", ");
+  for (const int64_t size : type.sizes) header += concat(size, ", ");
   header += ")}";
   constexpr int64_t start = 10;
   header.resize(round_up(start + static_cast<int64_t>(header.size()) + 1, 64) - start - 1, ' ');
   header += '\n';
   const std::array<char, 4> version_and_length{1, 0, static_cast<char>(header.size() % 256),
                                                static_cast<char>(header.size() / 256)};
-  return std::string(magic)
-      .append(version_and_length.data(), version_and_length.size())
-      .append(header)
-      .append(tensor.bytes);
+  return std::string(magic).append(version_and_length.data(), version_and_length.size()).append(header);
 }
 
 }  // namespace rekindle::cli

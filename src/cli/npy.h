@@ -13,7 +13,7 @@ struct StoredArray : model::HostTensor {
 bool is_npy(std::string_view bytes);
 // The array points into `bytes`.
 StoredArray read_npy(std::string_view bytes);
-// NumPy has no bfloat16.
-std::string encode_npy(const model::HostTensor& tensor);
+// What comes before the elements. NumPy has no bfloat16.
+std::string npy_header(const model::TensorType& type);
 
 }  // namespace rekindle::cli

@@ -1,7 +1,9 @@
 #include "cli/outputs.h"
 
 #include <numeric>
+#include <system_error>
 
+#include "base/saving.h"
 #include "cli/inputs.h"
 #include "ops/copy/copy.h"
 
@@ -25,6 +27,15 @@ std::string download(Stream& stream, const View& view, Dtype dtype) {
   return bytes;
 }
 
+void save(const std::string& path, const std::string& header, const model::NamedTensors& tensors) {
+  os::make_folders_for(path);
+  try {
+    os::save_file(path, model::pieces_of(header, tensors));
+  } catch (const std::system_error& error) {
+    fail(ErrorKind::runtime, path, ": cannot write the file: ", error.what());
+  }
+}
+
 }  // namespace
 
 Outputs::Outputs(const model::ModelFile& file, const std::vector<std::string>& arguments)
@@ -33,12 +44,13 @@ Outputs::Outputs(const model::ModelFile& file, const std::vector<std::string>& a
   for (const std::string& argument : arguments) {
     const auto split = split_argument(argument, ports_);
     const std::string& path = split.second;
-    const bool is_npy = ends_with(path, ".npy");
-    require(is_npy || ends_with(path, ".safetensors"), path,
-            ": an output's name must end in .npy or .safetensors");
-    require(std::none_of(targets_.begin(), targets_.end(),
-                         [&](const Target& other) { return other.path == path; }),
-            path, " is given twice");
+    const bool is_stream = os::is_stream(path), takes_many = ends_with(path, ".safetensors"),
+               is_npy = ends_with(path, ".npy") || (is_stream && !takes_many);
+    require(is_npy || takes_many, path, ": an output's name must end in .npy or .safetensors");
+    const auto is_same = [&](const Target& other) {
+      return os::final_path(other.path) == os::final_path(path);
+    };
+    require(is_stream || std::none_of(targets_.begin(), targets_.end(), is_same), path, " is given twice");
     std::vector<size_t> places{split.first};
     if (split.first == ports_.size() && is_npy) {
       places = {in_order++};
@@ -64,9 +76,7 @@ void Outputs::write(Stream& stream, const model::Instance& instance,
       const View view = View::contiguous(tensors.addresses()[place], dtype, sizes);
       named[ports_[place].name] = {{stored, sizes}, contents.emplace_back(download(stream, view, stored))};
     }
-    require(os::write_file_atomically(
-                path, is_npy ? encode_npy(named.begin()->second) : model::encode_safetensors(named)),
-            path, ": cannot write the file");
+    save(path, is_npy ? npy_header(named.begin()->second.type) : model::safetensors_header(named), named);
   }
 }
 

@@ -8,6 +8,7 @@ namespace rekindle::cli {
 class Outputs {
  public:
   // A .safetensors file takes all outputs, and a .npy file the next. NAME=FILE takes that one.
+  // A stream with neither ending counts as .npy.
   Outputs(const model::ModelFile& file, const std::vector<std::string>& arguments);
 
   void write(Stream& stream, const model::Instance& instance, const model::DeviceTensors& tensors) const;

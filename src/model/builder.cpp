@@ -1,5 +1,7 @@
 #include "model/builder.h"
 
+#include "ops/copy/copy.h"
+
 namespace rekindle::model {
 namespace {
 
@@ -95,7 +97,14 @@ void Builder::routine(const std::vector<Tensor>& outputs, const std::vector<Tens
 
 Tensor Builder::copy(const Tensor& tensor, const std::optional<Dims>& strides) {
   Tensor result = buffer(tensor.type(), strides);
-  node(Kind::pointwise, "identity", tensor.dtype, {tensor.value}, result);
+  if (is_complex(tensor.dtype)) {  // the graph fuses only real numbers
+    routine({result}, {tensor},
+            [](Stream& stream, const std::vector<View>& out, const std::vector<View>& in) {
+              ops::copy(stream, out[0], in[0]);
+            });
+  } else {
+    node(Kind::pointwise, "identity", tensor.dtype, {tensor.value}, result);
+  }
   return result;
 }
 

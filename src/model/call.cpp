@@ -29,7 +29,7 @@ Call::Call(Builder& graph_builder, const Scope& scope, const Symbols& symbols, c
       attributes_(node["attributes"]),
       inputs_(node["inputs"].items()) {
   for (const Term& output : node["outputs"].items()) {
-    declared_.push_back({dtype_named(output["dtype"].name()), symbols.integers(output["shape"])});
+    declared_.push_back({inner_dtype_named(output["dtype"].name()), symbols.integers(output["shape"])});
     check_shape(declared_.back().sizes);
   }
   require(!declared_.empty(), "it has no output");
@@ -87,5 +87,7 @@ void require_alike_floats(const View& first, std::initializer_list<std::optional
     if (other) require(other->dtype == first.dtype, "it cannot mix ", first.dtype, " and ", other->dtype);
   }
 }
+
+void require_real(Dtype dtype) { require(!is_complex(dtype), "it cannot take ", dtype); }
 
 }  // namespace rekindle::model

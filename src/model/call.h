@@ -30,6 +30,13 @@ class Call {
 
   bool has(const char* attribute) const { return !attributes_.optional(attribute).is_null(); }
   const std::string& name(const char* attribute) const { return attributes_[attribute].name(); }
+  // The attribute is one of the names, which are in the order of the enumeration.
+  template <class Enumeration>
+  Enumeration choice(const char* attribute, std::initializer_list<const char*> names) const {
+    const auto* found = std::find(names.begin(), names.end(), name(attribute));
+    require(found != names.end(), "it has no ", attribute, " '", name(attribute), "'");
+    return static_cast<Enumeration>(found - names.begin());
+  }
   Scalar number(const char* attribute) const { return symbols_.number(attributes_[attribute]); }
   std::vector<Scalar> numbers(const char* attribute) const;
   int64_t integer(const char* attribute) const { return symbols_.integer(attributes_[attribute]); }
@@ -66,9 +73,12 @@ void add_element_rules(Rules& rules);
 void add_movement_rules(Rules& rules);
 void add_lookup_rules(Rules& rules);
 void add_image_rules(Rules& rules);
+void add_sampling_rules(Rules& rules);
 void add_sequence_rules(Rules& rules);
+void add_matrix_rules(Rules& rules);
 
 // Raises unless they all have one floating dtype.
 void require_alike_floats(const View& first, std::initializer_list<std::optional<Tensor>> others = {});
+void require_real(Dtype dtype);
 
 }  // namespace rekindle::model

@@ -60,6 +60,7 @@ Value of_two(const std::string& function, const Value& a, const Value& b) {
     return of_integers(function, i, j);
   if (function == "add") return {x + y, false};
   if (function == "mul") return {x * y, false};
+  if (function == "complex") return {std::complex<double>(x, y), false};
   if (function == "div") return {x / y, false};
   if (function == "pow") return {std::pow(x, y), false};
   if (function == "and") return truth(x != 0 && y != 0);

@@ -9,8 +9,8 @@ namespace {
 const Rules& rules() {
   static const Rules all = [] {
     Rules made;
-    for (const auto add :
-         {add_element_rules, add_movement_rules, add_lookup_rules, add_image_rules, add_sequence_rules})
+    for (const auto add : {add_element_rules, add_movement_rules, add_lookup_rules, add_image_rules,
+                           add_sampling_rules, add_sequence_rules, add_matrix_rules})
       add(made);
     return made;
   }();

@@ -6,15 +6,6 @@
 namespace rekindle::model {
 namespace {
 
-Term graph_of(const Term& metadata) {
-  require(!metadata.is_null() && !metadata.optional("rekindle.version").is_null(),
-          "it holds tensors, but no model: rekindle.export writes those");
-  const std::string& version = metadata["rekindle.version"].name();
-  require(version == concat(ModelFile::version), "it has the format version ", version,
-          ", and this release reads up to ", ModelFile::version, ": upgrade Rekindle");
-  return Term::parse(metadata["rekindle.graph"].text());
-}
-
 std::vector<Port> ports_of(const Term& list) {
   std::vector<Port> ports;
   std::set<std::string> names;
@@ -63,15 +54,13 @@ std::string Port::type_text() const {
   return concat(dtype, " [", sizes, "]");
 }
 
-ModelFile::ModelFile(std::string_view bytes) {
-  const Safetensors file(bytes);
-  graph_ = graph_of(file.metadata);
+ModelFile::ModelFile(Contents contents) : graph_(std::move(contents.graph)) {
   require(nodes().size() <= limits::nodes, "it has ", nodes().size(), " nodes, and the limit is ",
           limits::nodes);
   inputs_ = ports_of(graph_["inputs"]);
   outputs_ = ports_of(graph_["outputs"]);
   for (const Term& entry : graph_["constants"].members())
-    constants_.push_back(constant_of(entry, file.tensors));
+    constants_.push_back(constant_of(entry, contents.tensors));
   Symbols symbols;
   for (const Term& symbol : graph_["symbols"].members())
     symbols.values[symbol.key()] = symbol["example"].integer();

@@ -1,8 +1,8 @@
 // A model file, as docs/model-format.md describes it.
 #pragma once
 
+#include "model/container.h"
 #include "model/formula.h"
-#include "model/safetensors.h"
 
 namespace rekindle::model {
 
@@ -25,10 +25,9 @@ struct Constant {
 
 class ModelFile {
  public:
-  static constexpr int version = 1;
-
-  // Checks all but the nodes, which lowering does. The constants point into `bytes`.
-  explicit ModelFile(std::string_view bytes);
+  // Checks all but the nodes, which lowering does. The constants point where the tensors do.
+  explicit ModelFile(Contents contents);
+  explicit ModelFile(std::string_view bytes) : ModelFile(unpack(bytes)) {}
   ModelFile(const ModelFile&) = delete;
   ModelFile& operator=(const ModelFile&) = delete;
 
@@ -36,6 +35,8 @@ class ModelFile {
   const std::vector<Port>& outputs() const { return outputs_; }
   const std::vector<Constant>& constants() const { return constants_; }
   const std::vector<Term>& nodes() const { return graph_["nodes"].items(); }
+  // How a Python call returns the outputs. It is null in version 1.
+  const Term& returns() const { return graph_.optional("returns"); }
   // The inputs that it was exported with.
   const std::vector<TensorType>& examples() const { return examples_; }
 

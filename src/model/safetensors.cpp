@@ -51,6 +51,16 @@ void require_exact_cover(const NamedTensors& tensors, std::string_view data) {
   }
 }
 
+// The widest dtypes come first, so that every tensor is aligned.
+std::vector<const NamedTensors::value_type*> in_file_order(const NamedTensors& tensors) {
+  std::vector<const NamedTensors::value_type*> order;
+  for (const auto& entry : tensors) order.push_back(&entry);
+  std::stable_sort(order.begin(), order.end(), [](const auto* a, const auto* b) {
+    return size_of(a->second.type.dtype) > size_of(b->second.type.dtype);
+  });
+  return order;
+}
+
 }  // namespace
 
 bool is_safetensors(std::string_view bytes) {
@@ -64,19 +74,25 @@ Safetensors::Safetensors(std::string_view bytes) {
   require(length <= limits::header_bytes, "its header has ", length, " bytes, and the limit is ",
           format_bytes(limits::header_bytes));
   require(length <= bytes.size() - length_bytes, "the file is truncated: it ends in its header");
-  const Term header = Term::parse(bytes.substr(length_bytes, length));
-  const std::string_view data = bytes.substr(length_bytes + length);
-  metadata = header.optional("__metadata__");
-  for (const Term& entry : header.members()) {
+  header = bytes.substr(0, length_bytes + length);
+  const Term entries = Term::parse(header.substr(length_bytes));
+  const std::string_view data = bytes.substr(header.size());
+  metadata = entries.optional("__metadata__");
+  for (const Term& entry : entries.members()) {
     if (entry.key() != "__metadata__") tensors.emplace(entry.key(), tensor_of(entry, data));
   }
   require_exact_cover(tensors, data);
 }
 
-std::string encode_safetensors(const NamedTensors& tensors) {
-  std::string header = "{";
+std::string safetensors_header(const NamedTensors& tensors,
+                               const std::map<std::string, std::string>& metadata) {
+  std::string notes;
+  for (const auto& [key, text] : metadata)
+    notes += concat(notes.empty() ? "" : ",", model::quoted(key), ":", model::quoted(text));
+  std::string header = notes.empty() ? "{" : concat(R"({"__metadata__":{)", notes, "}");
   size_t end = 0;
-  for (const auto& [name, tensor] : tensors) {
+  for (const auto* entry : in_file_order(tensors)) {
+    const auto& [name, tensor] = *entry;
     header += concat(header.size() > 1 ? "," : "", model::quoted(name), R"(:{"dtype":")",
                      dtype_codes.at(static_cast<size_t>(tensor.type.dtype)), R"(","shape":)",
                      tensor.type.sizes, R"(,"data_offsets":[)", end, ",", end + tensor.bytes.size(), "]}");
@@ -85,10 +101,13 @@ std::string encode_safetensors(const NamedTensors& tensors) {
   header += '}';
   header.resize(round_up(static_cast<int64_t>(header.size()), length_bytes), ' ');
   const uint64_t length = header.size();
-  std::string file = std::string(reinterpret_cast<const char*>(&length), length_bytes) + header;
-  file.reserve(file.size() + end);
-  for (const auto& [name, tensor] : tensors) file += tensor.bytes;
-  return file;
+  return std::string(reinterpret_cast<const char*>(&length), length_bytes) + header;
+}
+
+std::vector<std::string_view> pieces_of(std::string_view header, const NamedTensors& tensors) {
+  std::vector<std::string_view> pieces{header};
+  for (const auto* entry : in_file_order(tensors)) pieces.push_back(entry->second.bytes);
+  return pieces;
 }
 
 }  // namespace rekindle::model

@@ -15,10 +15,14 @@ struct Safetensors {
   // The tensors point into `bytes`.
   explicit Safetensors(std::string_view bytes);
 
+  std::string_view header;  // all that comes before the tensors
   NamedTensors tensors;
   Term metadata;  // an object of strings, or null
 };
 
-std::string encode_safetensors(const NamedTensors& tensors);
+std::string safetensors_header(const NamedTensors& tensors,
+                               const std::map<std::string, std::string>& metadata = {});
+// A whole file, in order.
+std::vector<std::string_view> pieces_of(std::string_view header, const NamedTensors& tensors);
 
 }  // namespace rekindle::model

@@ -15,6 +15,13 @@ Dtype dtype_named(std::string_view name) {
   fail(ErrorKind::runtime, "a model cannot hold the dtype '", name, "'");
 }
 
+Dtype inner_dtype_named(std::string_view name) {
+  for (const Dtype dtype : {Dtype::c64, Dtype::c128}) {
+    if (name == traits(dtype).name) return dtype;
+  }
+  return dtype_named(name);
+}
+
 void check_shape(const Dims& sizes, int64_t least) {
   require(sizes.size() <= limits::rank, "the shape ", sizes, " has more than ", limits::rank, " dimensions");
   int64_t count = 1;

@@ -27,6 +27,8 @@ constexpr std::array<Dtype, 10> model_dtypes{Dtype::b8,  Dtype::u8,  Dtype::i8, 
                                              Dtype::i64, Dtype::f16, Dtype::bf16, Dtype::f32, Dtype::f64};
 
 Dtype dtype_named(std::string_view name);
+// Between its nodes, a model may also hold complex numbers.
+Dtype inner_dtype_named(std::string_view name);
 
 // Raises unless every size is at least `least`, and the shape is within the limits.
 void check_shape(const Dims& sizes, int64_t least = 1);

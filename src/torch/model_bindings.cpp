@@ -4,7 +4,10 @@
 #include <pybind11/stl.h>
 #include <torch/csrc/utils/pybind.h>
 
+#include <system_error>
+
 #include "model/device_model.h"
+#include "model/export.h"
 #include "torch/tensors.h"
 
 namespace rekindle::adapter {
@@ -29,6 +32,39 @@ std::vector<Tensor> run(const model::DeviceModel& model, const std::vector<Tenso
   return outputs;
 }
 
+void save_model(const std::string& path, const std::string& graph,
+                const std::map<std::string, Tensor>& tensors) {
+  model::NamedTensors named;
+  for (const auto& [name, tensor] : tensors) {
+    TORCH_CHECK(tensor.is_cpu() && tensor.is_contiguous() && !tensor.is_neg(), name, " is not plain memory");
+    named[name] = {{dtype_of(tensor), dims_of(tensor.sizes())},
+                   {static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes()}};
+  }
+  try {
+    const py::gil_scoped_release released;
+    model::save_model(path, graph, named);
+  } catch (const std::system_error& error) {
+    errno = error.code().value();
+    PyErr_SetFromErrnoWithFilename(PyExc_OSError, path.c_str());
+    throw py::error_already_set();
+  }
+}
+
+py::object python_of(const model::Term& term) {
+  using Kind = model::Term::Kind;
+  if (term.is_null()) return py::none();
+  if (term.kind() == Kind::text) return py::str(term.text());
+  if (term.kind() == Kind::list) {
+    py::list items;
+    for (const model::Term& item : term.items()) items.append(python_of(item));
+    return items;
+  }
+  if (term.kind() != Kind::object) return py::int_(term.integer());
+  py::dict members;
+  for (const model::Term& member : term.members()) members[py::str(member.key())] = python_of(member);
+  return members;
+}
+
 // Each port's name, and the keys and places that lead to it in the caller's nest.
 py::list ports_of(const std::vector<model::Port>& ports) {
   py::list list;
@@ -46,11 +82,12 @@ py::list ports_of(const std::vector<model::Port>& ports) {
 void bind_models(py::module_& module) {
   const py::call_guard<py::gil_scoped_release> unlocked;
   module.def("model_operators", model::operator_names);
-  module.attr("MODEL_VERSION") = model::ModelFile::version;
+  module.def("save_model", save_model);
   py::class_<model::CheckedFile>(module, "ModelFile")
       .def(py::init<std::string>(), unlocked)
       .def("inputs", [](const model::CheckedFile& file) { return ports_of(file->inputs()); })
-      .def("outputs", [](const model::CheckedFile& file) { return ports_of(file->outputs()); });
+      .def("outputs", [](const model::CheckedFile& file) { return ports_of(file->outputs()); })
+      .def("returns", [](const model::CheckedFile& file) { return python_of(file->returns()); });
   py::class_<model::DeviceModel>(module, "Model")
       .def(py::init([](const model::CheckedFile& file, int device, std::optional<bool> channels_last) {
         const py::gil_scoped_release released;

@@ -12,12 +12,14 @@ from torch import Tensor
 from torch._decomp import get_decompositions
 
 from .._symbolic import statically_known_true
+from .elements import WHOLE
+from .lookups import LOOKUPS
+from .matrices import MATRICES
 from .operators import TRANSLATED
 
 aten = torch.ops.aten
 
 _WIDEST_HEAD = 256
-_FUSED_WHOLE = "addcmul elu gelu hardsigmoid hardswish hardtanh leaky_relu mish silu softplus"
 _BY_TORCH: list[Any] = [
     aten._native_batch_norm_legit.no_stats,
     aten.linalg_vector_norm,
@@ -98,12 +100,15 @@ def _replace_one(x: Tensor, source: Tensor, dim: int, index: int) -> Any:
 
 def decompositions() -> dict[Any, Callable[..., Any]]:
     table: dict[Any, Any] = torch.export.default_decompositions().materialize()
-    whole = {*TRANSLATED, *_FUSED_WHOLE.split()}
+    whole = {*TRANSLATED, *WHOLE}
     kept = {op: rule for op, rule in table.items() if op.overloadpacket.__name__ not in whole}
     return {
         **kept,
         **get_decompositions(_BY_TORCH),
+        **LOOKUPS,
+        **MATRICES,
         aten._native_batch_norm_legit_no_training.default: _batch_norm,
+        aten.isinf.default: lambda x: x.abs() == math.inf if x.is_floating_point() else NotImplemented,
         aten.max.dim: lambda x, dim, keepdim=False: (x.amax(dim, keepdim), x.argmax(dim, keepdim)),
         aten.min.dim: lambda x, dim, keepdim=False: (x.amin(dim, keepdim), x.argmin(dim, keepdim)),
         aten.repeat.default: _repeat,

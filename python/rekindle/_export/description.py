@@ -7,53 +7,23 @@ from typing import Any
 
 import torch
 from torch.export import ExportedProgram
-from torch.export.graph_signature import OutputKind
 from torch.fx import Node, map_arg
-from torch.utils import _pytree as pytree
 
 from .. import _C
 from .._compiler.operators import FUSED_DTYPES, example_of
 from .._compiler.section import tensors_in
 from .._models import UnsupportedModelError
-from .._nests import Path, leaves_of
-from .folding import Constants
+from .folding import Constants, memory_of
 from .formulas import Formulas
-from .operators import Operation, operation_of
+from .operation import Operation
+from .operators import check_of, operation_of
+from .signature import Signature, is_tensor
 
-
-def _is_tensor(leaf: object) -> bool:
-    return isinstance(leaf, Node) and isinstance(example_of(leaf), torch.Tensor)
+_INNER_DTYPES = {*FUSED_DTYPES, torch.complex64, torch.complex128}
 
 
 def _name_of(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
-
-
-def _inputs_of(program: ExportedProgram) -> list[tuple[Path, Node]]:
-    users = [spec.kind.name == "USER_INPUT" for spec in program.graph_signature.input_specs]
-    nodes = [node for node, is_given in zip(program.graph.nodes, users) if is_given]
-    arguments, keywords = pytree.tree_unflatten(nodes, program.call_spec.in_spec)
-    leaves = leaves_of({**dict(enumerate(arguments)), **keywords})
-    return [(path, node) for path, node in leaves if _is_tensor(node)]
-
-
-def _outputs_of(program: ExportedProgram) -> list[tuple[Path, Node]]:
-    specs = program.graph_signature.output_specs
-    if changed := [str(spec.target) for spec in specs if spec.kind.name.endswith("MUTATION")]:
-        raise UnsupportedModelError(
-            f"the model changes {', '.join(changed)}, which a file cannot. Is model.eval() missing?"
-        )
-    results = next(node for node in program.graph.nodes if node.op == "output").args[0]
-    nodes = [node for node, spec in zip(results, specs) if spec.kind == OutputKind.USER_OUTPUT]
-    leaves = leaves_of(pytree.tree_unflatten(nodes, program.call_spec.out_spec))
-    tensors = [(path, leaf) for path, leaf in leaves if leaf is not None]
-    if not tensors or not all(_is_tensor(leaf) for _, leaf in tensors):
-        raise UnsupportedModelError("the model must return tensors, in tuples, lists, dicts or dataclasses")
-    return tensors
-
-
-def _output_name(path: Path) -> str:
-    return ".".join(map(str, path if path and isinstance(path[0], str) else ("output", *path)))
 
 
 def _narrowed(weight: torch.Tensor) -> torch.Tensor:
@@ -65,24 +35,28 @@ def _narrowed(weight: torch.Tensor) -> torch.Tensor:
 
 
 class Description:
-    def __init__(self, program: ExportedProgram, constants: Constants, narrows: bool) -> None:
-        inputs, outputs = _inputs_of(program), _outputs_of(program)
+    def __init__(
+        self, program: ExportedProgram, signature: Signature, constants: Constants, narrows: bool
+    ) -> None:
+        inputs, outputs = signature.inputs, signature.outputs
         self._constants, self._narrows = constants, narrows
         self._formulas = Formulas(program, {node.name: example_of(node) for _, node in inputs})
         self._by_memory: dict[object, str] = {}
         self._dtypes: dict[str, str] = {}
         self.tensors: dict[str, torch.Tensor] = {}
-        operations = self._needed(program, [node for _, node in outputs])
+        self._nodes: list[dict[str, Any]] = []
+        for node, operation in self._needed(program, [node for *_, node in outputs]):
+            self._nodes.append(self._node(node, operation))
         self.graph = {
             "symbols": self._formulas.symbols(),
             "conditions": self._formulas.conditions(),
             "inputs": [self._value(node.name, example_of(node)) | {"path": path} for path, node in inputs],
-            "nodes": [self._node(node, operation) for node, operation in operations],
+            "nodes": self._nodes,
             "outputs": [
-                self._value(_output_name(path), example_of(node))
-                | {"path": path, "value": self._operand(node)}
-                for path, node in outputs
+                self._value(name, example_of(node)) | {"path": path, "value": self._operand(node)}
+                for name, path, node in outputs
             ],
+            "returns": signature.returns,
             "constants": self._dtypes,
         }
 
@@ -90,6 +64,10 @@ class Description:
         needed, operations, missing = set(outputs), [], set()
         known = set(_C.model_operators())
         for node in reversed(program.graph.nodes):
+            if check := check_of(node):
+                needed.update(check.inputs)
+                operations.append((node, check))
+                continue
             if node not in needed or node.op == "placeholder" or self._constants.is_stored(node):
                 continue
             if node.target is operator.getitem:
@@ -122,7 +100,7 @@ class Description:
         return (
             has_known_sizes
             and all(item.args[1] in range(operation.outputs) for item in items)
-            and all(tensor.dtype in FUSED_DTYPES for tensor in tensors_in(node))
+            and all(tensor.dtype in _INNER_DTYPES for tensor in tensors_in(node))
         )
 
     def _value(self, name: str, example: torch.Tensor) -> dict[str, Any]:
@@ -130,7 +108,9 @@ class Description:
 
     def _node(self, node: Node, operation: Operation) -> dict[str, Any]:
         results = tensors_in(node)[: operation.outputs]
-        names = [node.name] if _is_tensor(node) else [f"{node.name}.{place}" for place in range(len(results))]
+        if operation.op == "check":
+            results = [torch.empty_like(example_of(node.args[0]), dtype=torch.bool)]
+        names = [node.name] if is_tensor(node) else [f"{node.name}.{place}" for place in range(len(results))]
         attributes = operation.attributes.items()
         return {
             "op": operation.op,
@@ -147,7 +127,7 @@ class Description:
         return value if isinstance(value, str) else self._formulas.of(value)
 
     def _operand(self, given: Any) -> Any:
-        if not _is_tensor(given):
+        if not is_tensor(given):
             return None if given is None else {"number": self._formulas.of(given)}
         if self._constants.is_stored(given):
             return self._store(given)
@@ -155,10 +135,13 @@ class Description:
 
     def _store(self, node: Node) -> str:
         value = self._constants.values[node]
-        memory = value.data_ptr(), value.dtype, value.shape, value.stride()
-        if memory not in self._by_memory:
+        if (memory := memory_of(value)) not in self._by_memory:
             name = self._by_memory[memory] = self._constants.names.get(node, node.name)
+            if value.is_complex():  # a file holds its parts
+                node_of_parts = {"op": "reinterpret", "inputs": [f"{name}.parts"], "attributes": {}}
+                self._nodes.append(node_of_parts | {"outputs": [self._value(name, value)]})
+                name, value = f"{name}.parts", torch.view_as_real(value.resolve_conj())
             stored = _narrowed(value) if self._narrows and node in self._constants.learned else value
-            self.tensors[name] = stored.clone(memory_format=torch.contiguous_format)
+            self.tensors[name] = stored.resolve_neg().contiguous()
             self._dtypes[name] = _name_of(value.dtype)
         return self._by_memory[memory]

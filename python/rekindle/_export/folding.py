@@ -9,6 +9,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind
 from torch.fx import Node, map_arg
+from torch.utils import _pytree as pytree
 
 from .._compiler.operators import example_of
 from .._compiler.section import tensors_in
@@ -20,21 +21,28 @@ _SMALL = 1 << 12  # elements
 _WHOLE_VIEWS = {aten.permute.default, aten.view.default, aten.expand.default, aten.unsqueeze.default}
 
 
+def memory_of(tensor: torch.Tensor) -> object:
+    """Equal for two names of one tensor."""
+    return tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride(), tensor.is_conj(), tensor.is_neg()
+
+
 class Constants:
     def __init__(self, program: ExportedProgram) -> None:
         self.values: dict[Node, Any] = {}
         self.learned: set[Node] = set()  # those that come from parameters
         self.names: dict[Node, str] = {}
         stored = {**program.state_dict, **program.constants}
+        on_host: dict[object, torch.Tensor] = {}  # so that tied weights stay tied
         for spec, node in zip(program.graph_signature.input_specs, program.graph.nodes):
             if isinstance(value := stored.get(spec.target or ""), torch.Tensor):
-                self.values[node], self.names[node] = value.detach().cpu(), f"self.{spec.target}"
+                if (memory := memory_of(value)) not in on_host:
+                    on_host[memory] = value.detach().cpu()
+                self.values[node], self.names[node] = on_host[memory], f"self.{spec.target}"
             if spec.kind == InputKind.PARAMETER:
                 self.learned.add(node)
         for node in list(program.graph.nodes):
             if self._pays_to_compute(node):
-                arguments, keywords = map_arg((node.args, node.kwargs), self.values.__getitem__)
-                self.values[node] = node.target(*arguments, **keywords)
+                self.values[node] = self._computed(node)
                 if not self.learned.isdisjoint(node.all_input_nodes):
                     self.learned.add(node)
             elif node.target is aten.addcmul.default:
@@ -43,6 +51,12 @@ class Constants:
     def is_stored(self, node: Node) -> bool:
         """A view stays a node, so that a weight that is also used transposed is stored once."""
         return node in self.values and (node.target not in _WHOLE_VIEWS or node.args[0] not in self.values)
+
+    def _computed(self, node: Node) -> Any:
+        given = map_arg((node.args, node.kwargs), self.values.__getitem__)
+        arguments, keywords = pytree.tree_map_only(torch.device, lambda _: torch.device("cpu"), given)
+        with torch.autocast("cpu", enabled=False):  # the graph has its casts already
+            return node.target(*arguments, **keywords)  # type: ignore[operator]
 
     def _pays_to_compute(self, node: Node) -> bool:
         if node.op != "call_function" or not all(given in self.values for given in node.all_input_nodes):

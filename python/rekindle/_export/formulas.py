@@ -39,7 +39,9 @@ _BY_CLASS = {name: function for function, names in _FUNCTIONS.items() for name i
 _INT64_MAX = 2**63 - 1
 
 
-def _plain(number: float) -> Any:
+def _plain(number: complex) -> Any:
+    if isinstance(number, complex):
+        return {"complex": [_plain(number.real), _plain(number.imag)]}
     if isinstance(number, int):
         return int(number) if abs(number) <= _INT64_MAX or number == -_INT64_MAX - 1 else float(number)
     if math.isfinite(number):
@@ -94,12 +96,21 @@ class Formulas:
         )
         assumed = [formula_of(example_of(check.args[0])) for check in checks]
         assumed += [guard.expr for guard in self._environment.guards]
+        assumed += [sympy.Ne(size, 1) for size in self._unsqueezed_sizes()]
         open_ones = dict.fromkeys(self._environment.simplify(condition) for condition in assumed)
         return [
             self._written(condition)
             for condition in open_ones
             if condition.free_symbols and condition.free_symbols <= self._names.keys()
         ]
+
+    def _unsqueezed_sizes(self) -> list[Any]:
+        """The derived sizes that a squeeze has kept. Where one is 1, the model would go on with another rank."""
+        sizes = []
+        for node in self._program.graph.find_nodes(op="call_function", target=torch.ops.aten.squeeze.dims):
+            source = example_of(node.args[0])
+            sizes += [formula_of(source.size(dim)) for dim in node.args[1] if source.dim() > 0]
+        return [size for size in sizes if size.free_symbols and not size.is_Symbol]
 
     def _written(self, formula: Any) -> Any:
         if formula.is_Symbol:

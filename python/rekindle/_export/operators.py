@@ -3,24 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import torch
 from torch.fx import Node
 
-from .._compiler.operators import Arguments, arguments_of, as_contraction, as_pointwise, example_of
+from .._compiler.operators import Arguments, arguments_of, example_of
 from .._compiler.section import tensors_in
-
-
-@dataclass
-class Operation:
-    op: str
-    inputs: Sequence[Any]
-    attributes: dict[str, Any] = field(default_factory=dict)
-    outputs: int = 1  # it gives this many of the operator's results
-
+from .elements import on_elements
+from .operation import Operation
 
 _END = 2**63 - 1
 
@@ -41,12 +33,8 @@ def _reshape(given: Arguments) -> Operation:
     return Operation("reshape", [given["self"]])
 
 
-def _restride(given: Arguments) -> Operation | None:
-    """A file has no strides, but torch's own decompositions reshape in this way."""
-    source = example_of(given["self"])
-    view = source.as_strided(*(list(map(example_of, given[key])) for key in ("size", "stride")))
-    keeps_order = source.is_contiguous() and view.is_contiguous() and view.numel() == source.numel()
-    return _reshape(given) if keeps_order and given["storage_offset"] is None else None
+def _reinterpret(given: Arguments) -> Operation:
+    return Operation("reinterpret", [given["self"]])
 
 
 def _slice(given: Arguments) -> dict[str, Any]:
@@ -132,12 +120,85 @@ def _sort(given: Arguments) -> Operation:
     return Operation("sort", [given["self"]], attributes, outputs=2)
 
 
-def _index_select(given: Arguments) -> Operation | None:
-    if _rank(given["index"]) != 1:
-        return None
+def _index_select(given: Arguments) -> Operation:
     return Operation(
         "index", [given["self"], *[None] * (given["dim"] % _rank(given["self"])), given["index"]]
     )
+
+
+def _scatter(combine: str, given: Arguments) -> Operation:
+    name = given.get("reduce", combine)
+    attributes = {
+        "dim": given["dim"],
+        "combine": _COMBINES[name],
+        "drops_old": not given.get("include_self", True),
+    }
+    return Operation("scatter", [given["self"], given["src"], given["index"]], attributes)
+
+
+def _index_put(given: Arguments) -> Operation | None:
+    if any(index.dtype in (torch.bool, torch.uint8) for index in tensors_in(given["indices"])):
+        return None
+    attributes = {"combine": "sum" if given["accumulate"] else "last", "wraps": True}
+    return Operation("index_put", [given["self"], given["values"], *given["indices"]], attributes)
+
+
+def _embedding_bag(given: Arguments) -> Operation:
+    attributes = {
+        "mode": ("sum", "mean", "max")[given["mode"]],
+        "has_end": given["include_last_offset"],
+        "padding": given["padding_idx"],
+    }
+    inputs = [given[key] for key in ("weight", "indices", "offsets", "per_sample_weights")]
+    return Operation("embedding_bag", inputs, attributes)
+
+
+def _cumulative(kind: str, given: Arguments) -> Operation:
+    return Operation(f"cumulative_{kind}", [given["self"]], {"dim": given["dim"]}, outputs=2)
+
+
+def _grid_sample(given: Arguments) -> Operation:
+    attributes = {
+        "mode": ("linear", "nearest", "cubic")[given["interpolation_mode"]],
+        "outside": ("zeros", "border", "reflection")[given["padding_mode"]],
+        "align_corners": given["align_corners"],
+    }
+    return Operation("grid_sample", [given["input"], given["grid"]], attributes)
+
+
+def _pool_regions(mode: str, position_sensitive: bool, given: Arguments) -> Operation:
+    attributes = {
+        "mode": mode,
+        "position_sensitive": position_sensitive,
+        "scale": given["spatial_scale"],
+        "samples": given.get("sampling_ratio", 0),
+        "aligned": given.get("aligned", mode == "sampled"),
+    }
+    return Operation("pool_regions", [given["input"], given["rois"]], attributes)
+
+
+def _deformable_convolution(given: Arguments) -> Operation:
+    inputs = [given[key] for key in ("input", "weight", "bias", "offset")]
+    sides = {"stride": "stride", "padding": "pad", "dilation": "dilation"}
+    attributes = {key: [given[f"{name}_h"], given[f"{name}_w"]] for key, name in sides.items()}
+    return Operation(
+        "deformable_convolution",
+        [*inputs, given["mask"] if given["use_mask"] else None],
+        attributes | {key: given[key] for key in ("groups", "offset_groups")},
+    )
+
+
+def _fourier(inverse: bool, given: Arguments) -> Operation:
+    attributes = {
+        "dim": given["dim"][0],
+        "inverse": not given.get("forward", not inverse),
+        "damping": given["normalization"] / 2,
+    }
+    return Operation("fourier", [given["self"]], attributes)
+
+
+def _lu_factor(given: Arguments) -> Operation | None:
+    return Operation("lu_factor", [given["A"]], outputs=3) if given["pivot"] else None
 
 
 def _ours(op: str, inputs: int, given: Arguments) -> Operation:
@@ -157,28 +218,63 @@ _POOLS = {
     "average_pool": "avg_pool{}d _adaptive_avg_pool{}d",
 }
 _PADDINGS = {"reflect": "reflection_pad{}d", "replicate": "replication_pad{}d"}
+_COMBINES = {
+    **{"add": "sum", "amax": "max", "amin": "min", "multiply": "product", "prod": "product"},
+    **{name: name for name in ("last", "mean", "sum")},
+}
+_SCANS = {
+    "cummax": "max",
+    "cummin": "min",
+    "cumprod": "product",
+    "cumsum": "sum",
+    "logcumsumexp": "log_sum_exp",
+}
 _REDUCTIONS = "all amax amin any argmax argmin max mean min prod std sum var"
 
 TRANSLATED: dict[str, Callable[[Arguments], Operation | None]] = {
     "_log_softmax": partial(_softmax, True),
     "_softmax": partial(_softmax, False),
+    "_fft_c2c": partial(_fourier, False),
+    "_fft_c2r": partial(_fourier, True),
+    "_fft_r2c": partial(_fourier, False),
     "cat": _concatenate,
     "constant_pad_nd": partial(_pad, "constant"),
     "convolution": _convolution,
-    "cumsum": lambda a: Operation("cumulative_sum", [a["self"]], {"dim": a["dim"]}),
     "embedding": lambda a: Operation("index", [a["weight"], a["indices"]]),
     "expand": lambda a: Operation("expand", [a["self"]]),
     "flip": lambda a: Operation("flip", [a["self"]], {"dims": a["dims"]}),
     "gather": lambda a: Operation("gather", [a["self"], a["index"]], {"dim": a["dim"]}),
     "index": lambda a: Operation("index", [a["self"], *a["indices"]], {"wraps": True}),
+    "index_put": _index_put,
     "index_select": _index_select,
+    "linalg_cholesky_ex": lambda a: Operation("cholesky", [a["self"]], {"upper": a["upper"]}, outputs=2),
+    "linalg_lu_factor_ex": _lu_factor,
+    "linalg_lu_solve": lambda a: Operation(
+        "lu_solve", [a["LU"], a["B"], a["pivots"]], {"right": not a["left"], "transposed": a["adjoint"]}
+    ),
+    "linalg_solve_triangular": lambda a: Operation(
+        "solve_triangular",
+        [a["self"], a["B"]],
+        {"right": not a["left"], "upper": a["upper"], "unit": a["unitriangular"]},
+    ),
     "native_layer_norm": _layer_norm,
     "permute": lambda a: Operation("permute", [a["self"]], {"dims": a["dims"]}),
+    "scatter": partial(_scatter, "last"),
+    "scatter_add": partial(_scatter, "sum"),
+    "scatter_reduce": partial(_scatter, "sum"),
+    "searchsorted": lambda a: Operation("search", [a["sorted_sequence"], a["self"]], {"right": a["right"]}),
     "select": lambda a: Operation("select", [a["self"]], {"dim": a["dim"], "index": a["index"]}),
     "slice": lambda a: Operation("slice", [a["self"]], _slice(a)),
     "slice_scatter": lambda a: Operation("replace_slice", [a["self"], a["src"]], _slice(a)),
     "sort": _sort,
     "topk": _sort,
+    "unfold": lambda a: Operation(
+        "unfold", [a["self"]], {"dim": a["dimension"], "size": a["size"], "step": a["step"]}
+    ),
+    **dict.fromkeys(("_embedding_bag", "_embedding_bag_forward_only"), _embedding_bag),
+    **dict.fromkeys(("grid_sampler_2d", "grid_sampler_3d"), _grid_sample),
+    **dict.fromkeys(("view_as_complex", "view_as_real"), _reinterpret),
+    **{name: partial(_cumulative, kind) for name, kind in _SCANS.items()},
     **{
         name: partial(_interpolate, mode) for mode, names in _INTERPOLATIONS.items() for name in names.split()
     },
@@ -193,9 +289,13 @@ TRANSLATED: dict[str, Callable[[Arguments], Operation | None]] = {
 # Torch decomposes some forms of these into others.
 _OTHERS: dict[str, Callable[[Arguments], Operation | None]] = {
     "arange": lambda a: Operation("arange", [], {"start": a.get("start", 0), "step": a.get("step", 1)}),
-    "as_strided": _restride,
     "attention": partial(_ours, "attention", 4),
+    "deform_conv2d": _deformable_convolution,
+    "ps_roi_align": partial(_pool_regions, "sampled", True),
+    "ps_roi_pool": partial(_pool_regions, "mean", True),
     "recurrent": partial(_ours, "recurrent", 8),
+    "roi_align": partial(_pool_regions, "sampled", False),
+    "roi_pool": partial(_pool_regions, "largest", False),
     **dict.fromkeys(("alias", "clone", "detach", "lift_fresh_copy"), _reshape),
     **dict.fromkeys(("_unsafe_view", "squeeze", "unsqueeze", "view"), _reshape),
     **{
@@ -204,30 +304,26 @@ _OTHERS: dict[str, Callable[[Arguments], Operation | None]] = {
 }
 
 
-def _on_elements(op: Any, given: Arguments, result: torch.Tensor) -> Operation | None:
-    name, mode = op.overloadpacket.__name__, given.get("rounding_mode")
-    if name in ("fmod", "remainder") or op._overloadname.endswith("_mode"):
-        name, inputs = f"div_{mode}" if mode else name, [given["self"], given["other"]]
-        return Operation(name, inputs, {"compute": result.dtype, "scalars": []})
-    if name in ("empty", "empty_permuted", "empty_strided"):
-        return Operation("identity", [0], {"compute": result.dtype, "scalars": []})
-    if found := as_pointwise(op, given, result):
-        return Operation(found.op, found.inputs, {"compute": found.compute, "scalars": found.attributes})
-    if found := as_contraction(op, given, result):
-        return Operation("matmul", found.inputs, dict(zip(("alpha", "beta"), found.attributes)))
-    return None
+def check_of(node: Node) -> Operation | None:
+    """For a node that has no result, and only raises."""
+    name = node.target.overloadpacket.__name__ if isinstance(node.target, torch._ops.OpOverload) else None
+    if name not in ("_assert_async", "_linalg_check_errors"):
+        return None
+    return Operation("check", node.args[:1], {"compute": torch.bool, "scalars": [name == "_assert_async"]})
 
 
 def operation_of(node: Node) -> Operation | None:
     op = node.target
-    if not isinstance(op, torch._ops.OpOverload) or op.namespace not in ("aten", "prims", "rekindle"):
+    if not isinstance(op, torch._ops.OpOverload) or not tensors_in(node):
         return None
-    if not tensors_in(node) or op is torch.ops.aten.view.dtype:
+    if op.namespace not in ("aten", "prims", "rekindle", "torchvision"):
         return None
+    if op is torch.ops.aten.view.dtype:
+        return _reinterpret(arguments_of(node))
     if op.namespace == "prims" and op.overloadpacket.__name__ != "convert_element_type":
         return None
     rule, given = (
         TRANSLATED.get(op.overloadpacket.__name__) or _OTHERS.get(op.overloadpacket.__name__),
         arguments_of(node),
     )
-    return rule(given) if rule else _on_elements(op, given, tensors_in(node)[0])
+    return rule(given) if rule else on_elements(op, given, tensors_in(node)[0])

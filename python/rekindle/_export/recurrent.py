@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+from torch.utils import _pytree as pytree
 
 _CELLS: dict[object, str] = {
     torch.lstm: "lstm",
@@ -44,6 +45,10 @@ def _network(
     bidirectional: bool,
     batch_first: bool,
 ) -> tuple[Tensor, ...]:
+    if torch.is_autocast_enabled(kind := sequence.device.type) and sequence.dtype != torch.float64:
+        sequence, first, parameters = pytree.tree_map_only(
+            Tensor, lambda x: x.to(torch.get_autocast_dtype(kind)), (sequence, first, parameters)
+        )
     hiddens, states = first if cell == "lstm" else (first, None)
     directions = [False, True] if bidirectional else [False]
     count = len(parameters) // (layers * len(directions))

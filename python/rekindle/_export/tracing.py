@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-import copy
-import itertools
 import operator
 import warnings
 from collections.abc import Mapping
@@ -11,16 +9,18 @@ from unittest import mock
 import torch
 from torch.export import ExportedProgram
 from torch.fx import GraphModule
-from torch.utils import _pytree as pytree
 
 from .decompositions import decompositions
+from .guards import without_needless_guards
+from .placement import OneDevice, left_unchanged, placed_for
 from .recurrent import WholeRecurrentLayers
+from .scalars import settle_scalars
 
 aten = torch.ops.aten
 
 
 def _keep_order_of_attention(module: GraphModule) -> None:
-    """Ours gives a contiguous result, but later views were traced for the order of the CPU's."""
+    """Ours gives a contiguous result, but later views were traced for the order of the device's."""
     graph = module.graph
     for node in graph.find_nodes(op="call_function", target=aten.scaled_dot_product_attention.default):
         strides = [size if isinstance(size, int) else size.node.hint for size in node.meta["val"].stride()]
@@ -40,25 +40,24 @@ def _keep_order_of_attention(module: GraphModule) -> None:
 
 
 def trace(model: torch.nn.Module, inputs: Any, dynamic_shapes: Any) -> ExportedProgram:
-    if any(not tensor.is_cpu for tensor in itertools.chain(model.parameters(), model.buffers())):
-        model = copy.deepcopy(model).cpu()
-    # One tensor that is given twice would be traced as one input.
-    inputs = pytree.tree_map_only(
-        torch.Tensor, lambda x: x.detach().to("cpu", copy=True).contiguous(), inputs
-    )
+    inputs = placed_for(model, inputs)
     if isinstance(inputs, Mapping):
         arguments, keywords = (), dict(inputs)
     else:
         arguments, keywords = (inputs,) if isinstance(inputs, torch.Tensor) else tuple(inputs), {}
     # In torch 2.11 this division tests its remainder, which would fix that of each pooled size.
-    with mock.patch("torch._meta_registrations.div_rtn", operator.floordiv, create=True):
-        with WholeRecurrentLayers(), warnings.catch_warnings():
+    with (
+        mock.patch("torch._meta_registrations.div_rtn", operator.floordiv, create=True),
+        without_needless_guards(),
+    ):
+        with left_unchanged(model), WholeRecurrentLayers(), OneDevice(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*_flat_weights")  # torch's own layers assign them
             program = torch.export.export(
                 model, arguments, keywords, dynamic_shapes=dynamic_shapes, strict=False
             )
         for module in program.graph_module.modules():
             if isinstance(module, GraphModule):
+                settle_scalars(module)
                 _keep_order_of_attention(module)
         decomposed: ExportedProgram = program.run_decompositions(decompositions())
     return decomposed

@@ -13,21 +13,32 @@ struct Signature {
   std::vector<const char*> names;
 };
 
+const FaultSite failed_check(ErrorKind::runtime,
+                             "the data failed one of the model's checks: an assertion, or that a matrix has "
+                             "an inverse or a Cholesky factor");
+const ops::ExpressionTable checks{{"check", nullptr, "if ((a != 0) != (s0 != 0)) REPORT_FAULT(0, 0)", nullptr,
+                                   ops::Result::same, nullptr, &failed_check}};
+
 // clang-format off
 const std::array<Signature, 9> signatures{{
-    {1, 0, {"abs", "acos", "acosh", "asin", "asinh", "atan", "atanh", "bitwise_not", "ceil", "cos", "cosh", "cube",
-            "erf", "erfc", "exp", "exp2", "expm1", "floor", "frac", "gelu", "gelu_tanh", "hardsigmoid", "hardswish",
-            "identity", "log", "log10", "log1p", "log2", "logical_not", "mish", "neg", "reciprocal", "relu", "round",
-            "rsqrt", "sgn", "sigmoid", "silu", "sin", "sinh", "sqrt", "square", "tan", "tanh", "trunc"}},
-    {2, 0, {"atan2", "bitwise_and", "bitwise_or", "bitwise_xor", "div", "div_floor", "div_trunc", "eq", "fmax", "fmin",
-            "fmod", "ge", "gt", "hypot", "le", "logaddexp", "logical_and", "logical_or", "logical_xor", "lt",
-            "maximum", "minimum", "mul", "ne", "pow", "remainder", "xlogy"}},
-    {3, 0, {"clamp", "lerp", "where"}},
-    {1, 1, {"hardshrink", "leaky_relu"}},
-    {1, 2, {"softplus"}},
-    {1, 3, {"elu"}},
+    {1, 0, {"abs", "acos", "acosh", "airy_ai", "angle", "asin", "asinh", "atan", "atanh", "bessel_j0", "bessel_j1",
+            "bessel_y0", "bessel_y1", "bitwise_not", "ceil", "conj", "cos", "cosh", "cube", "digamma", "entr", "erf",
+            "erfc", "erfcx", "erfinv", "exp", "exp2", "expm1", "floor", "frac", "gelu", "gelu_tanh", "hardsigmoid",
+            "hardswish", "i0", "i0e", "i1", "i1e", "identity", "isneginf", "isposinf", "k0", "k0e", "k1", "k1e",
+            "lgamma", "log", "log10", "log1p", "log2", "log_ndtr", "logical_not", "mish", "ndtri", "neg",
+            "reciprocal", "relu", "round", "rsqrt", "sgn", "sigmoid", "signbit", "silu", "sin", "sinc", "sinh",
+            "spherical_bessel_j0", "sqrt", "square", "tan", "tanh", "trigamma", "trunc"}},
+    {2, 0, {"atan2", "bitwise_and", "bitwise_or", "bitwise_xor", "complex", "copysign", "div", "div_floor",
+            "div_trunc", "eq", "fmax", "fmin", "fmod", "gcd", "ge", "gt", "heaviside", "hermite_h", "hermite_he",
+            "hypot", "igamma", "igammac", "laguerre", "lcm", "le", "legendre", "logaddexp", "logaddexp2",
+            "logical_and", "logical_or", "logical_xor", "lt", "maximum", "minimum", "mul", "ne", "nextafter", "polar",
+            "pow", "remainder", "shift_left", "shift_right", "xlog1py", "xlogy", "zeta"}},
+    {3, 0, {"binary_cross_entropy", "clamp", "lerp", "where"}},
+    {1, 1, {"check", "hardshrink", "leaky_relu", "logit", "softshrink"}},
+    {1, 2, {"polygamma", "round_decimals", "softplus"}},
+    {1, 3, {"elu", "nan_to_num"}},
     {2, 1, {"add", "sub"}},
-    {2, 2, {"threshold"}},
+    {2, 2, {"chebyshev", "shifted_chebyshev", "threshold"}},
     {3, 1, {"addcdiv", "addcmul"}},
 }};
 // clang-format on
@@ -36,7 +47,7 @@ bool is_whole(const View& view, const Dims& shape) {
   return view.sizes == shape && view.span() >= view.count();
 }
 
-// A kernel that may fault, or that has no input, cannot be fused.
+// For a kernel that may fault, has no input, calls a library or meets complex numbers.
 void add_unfused(Builder& builder, const ops::Expression& expression, Dtype compute, const Tensor& output,
                  const Tensors& tensors, const std::vector<std::optional<Scalar>>& numbers,
                  const std::vector<Scalar>& scalars) {
@@ -51,7 +62,7 @@ void add_unfused(Builder& builder, const ops::Expression& expression, Dtype comp
 
 Tensors pointwise(const Call& call, const char* name, const Signature& signature) {
   const ops::Expression& expression = ops::expression(name);
-  const Dtype compute = dtype_named(call.name("compute"));
+  const Dtype compute = inner_dtype_named(call.name("compute"));
   expression.text_for(compute);
   call.expect_inputs(signature.inputs, signature.inputs);
   const std::vector<Scalar> scalars = call.numbers("scalars");
@@ -73,7 +84,10 @@ Tensors pointwise(const Call& call, const char* name, const Signature& signature
     operands.emplace_back(input.value);
   }
   const Tensor output = call.output({expression.result_for(compute), shape}, like);
-  if (expression.fault != nullptr) {
+  const bool meets_complex =
+      is_complex(compute) || is_complex(output.dtype) ||
+      std::any_of(tensors.begin(), tensors.end(), [](const Tensor& any) { return is_complex(any.dtype); });
+  if (expression.fault != nullptr || expression.library != nullptr || meets_complex) {
     add_unfused(call.builder, expression, compute, output, tensors, numbers, scalars);
   } else {
     call.builder.node(Kind::pointwise, name, compute, operands, output, scalars);
@@ -99,12 +113,14 @@ Tensors reduce(const Call& call, const ops::Reduction& reduction) {
              is_test = reduction.accumulator == ops::Reduction::Accumulator::boolean,
              is_moment = reduction.kind == ops::Reduction::Kind::moments, is_mean = call.op() == "mean";
   const Dtype compute = is_position || is_test ? input.dtype : call.result().dtype;
-  require(is_floating(compute) || !(is_moment || is_mean), "it cannot give ", compute);
+  require(!is_integer(compute) || !(is_moment || is_mean), "it cannot give ", compute);
+  const bool meets_complex = is_complex(input.dtype) || is_complex(compute);
+  require(!meets_complex || (reduction.takes_complex && !is_moment), "it cannot take complex numbers");
   const Scalar parameter =
       is_moment ? Scalar(std::max(static_cast<double>(count) - call.number("correction").real(), 0.0))
                 : Scalar(is_mean ? count : 0);
   const Tensor output = call.output({is_position ? Dtype::i64 : is_test ? Dtype::b8 : compute, left});
-  if (is_position || count == 1) {
+  if (is_position || count == 1 || meets_complex) {
     call.builder.routine({output}, {input},
                          [=, &reduction](Stream& stream, const Views& out, const Views& in) {
                            ops::reduce(stream, reduction, in[0], dims, {out[0]}, compute, parameter);

@@ -1,20 +1,14 @@
 // Convolution, pooling and interpolation.
+#include "model/rules/images.h"
+
 #include <cmath>
 
-#include "model/call.h"
 #include "model/limits.h"
-#include "ops/convolution/convolution.h"
 #include "ops/pooling/pooling.h"
 #include "ops/resample/resample.h"
 
 namespace rekindle::model {
 namespace {
-
-// Kernels count places in the padded image.
-void check_padded(Dims sizes, const Dims& padding) {
-  for (int i = 0, d = sizes.size() - padding.size(); i < padding.size(); ++i, ++d) sizes[d] += 2 * padding[i];
-  check_shape(sizes);
-}
 
 // The result's type, of which only the last `rank` sizes may differ from the input's.
 const TensorType& resized(const Call& call, const View& input, int64_t rank) {
@@ -28,10 +22,8 @@ const TensorType& resized(const Call& call, const View& input, int64_t rank) {
 
 struct ConvolutionCall {
   explicit ConvolutionCall(const Call& call)
-      : job{call.window("stride"), call.window("padding"), call.window("dilation"), call.integer("groups")},
-        operands{call.input(0), call.input(1)} {
+      : job(convolution_of(call)), operands{call.input(0), call.input(1)} {
     require_alike_floats(operands[0], {operands[1], call.optional_input(2)});
-    require(job.groups <= limits::elements, "it cannot have ", job.groups, " groups");
     if (const std::optional<Tensor> bias = call.optional_input(2)) operands.push_back(*bias);
   }
 
@@ -89,6 +81,7 @@ Tensors pool(const Call& call, bool is_maximum) {
   const Tensor& input = call.input(0);
   require(is_floating(input.dtype) || (is_maximum && input.dtype != Dtype::b8), "it cannot take ",
           input.dtype);
+  require_real(input.dtype);
   ops::Pooling job;
   job.adaptive = !call.has("window");
   const int64_t rank = job.adaptive ? call.integer("rank") : call.window("window").size();
@@ -115,15 +108,11 @@ Tensors pool(const Call& call, bool is_maximum) {
 }
 
 Tensors interpolate(const Call& call) {
-  // In the order of Mode.
-  constexpr std::array<const char*, 6> modes{"nearest", "nearest_exact",      "linear",
-                                             "cubic",   "antialiased_linear", "antialiased_cubic"};
   const Tensor& input = call.input(0);
   require_alike_floats(input);
-  const auto* mode = std::find(modes.begin(), modes.end(), call.name("mode"));
-  require(mode != modes.end(), "it has no mode '", call.name("mode"), "'");
-  ops::Interpolation job{
-      static_cast<ops::Interpolation::Mode>(mode - modes.begin()), call.flag("align_corners"), {}};
+  const auto mode = call.choice<ops::Interpolation::Mode>(
+      "mode", {"nearest", "nearest_exact", "linear", "cubic", "antialiased_linear", "antialiased_cubic"});
+  ops::Interpolation job{mode, call.flag("align_corners"), {}};
   const std::vector<Scalar> factors = call.numbers("factors");
   const TensorType& type = resized(call, input, static_cast<int64_t>(factors.size()));
   int d = input.rank() - static_cast<int>(factors.size());
@@ -142,6 +131,17 @@ Tensors interpolate(const Call& call) {
 }
 
 }  // namespace
+
+ops::Convolution convolution_of(const Call& call) {
+  const int64_t groups = call.integer("groups");
+  require(groups <= limits::elements, "it cannot have ", groups, " groups");
+  return {call.window("stride"), call.window("padding"), call.window("dilation"), groups};
+}
+
+void check_padded(Dims sizes, const Dims& padding) {
+  for (int i = 0, d = sizes.size() - padding.size(); i < padding.size(); ++i, ++d) sizes[d] += 2 * padding[i];
+  check_shape(sizes);
+}
 
 void add_image_rules(Rules& rules) {
   rules.insert({{"convolution", convolution},

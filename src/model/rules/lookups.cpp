@@ -1,7 +1,11 @@
 // Operators whose places depend on data. Their kernels check each index.
 #include "model/call.h"
-#include "ops/index/places.h"
+#include "ops/copy/copy.h"
+#include "ops/index/accumulate.h"
+#include "ops/index/embedding_bag.h"
+#include "ops/sort/search.h"
 #include "ops/sort/sort.h"
+#include "runtime/scratch.h"
 
 namespace rekindle::model {
 namespace {
@@ -54,29 +58,124 @@ ops::Places indexed(const ops::IndexRule& rule, const Views& operands, const Dim
   return places;
 }
 
-Tensors index(const Call& call) {
-  const Tensor& input = call.input(0);
-  call.expect_inputs(2, input.rank() + 1);
-  Tensors operands{input};
-  Dims dims;
-  for (int place = 1; place < call.input_count(); ++place) {
-    if (!call.optional_input(place)) continue;
-    operands.push_back(index_input(call, place));
-    dims.push_back(place - 1);
+// The first input, and the indices for its leading dimensions, which are the inputs from `first` on.
+struct Indexing {
+  Indexing(const Call& call, int first)
+      : rule(call.flag("wraps") ? wrapping_rule : strict_rule), operands{call.input(0)} {
+    call.expect_inputs(first + 1, first + operands[0].rank());
+    for (int place = first; place < call.input_count(); ++place) {
+      if (!call.optional_input(place)) continue;
+      operands.push_back(index_input(call, place));
+      dims.push_back(place - first);
+    }
+    require(!dims.empty(), "it has no indices");
   }
-  require(!dims.empty(), "it has no indices");
-  const ops::IndexRule& rule = call.flag("wraps") ? wrapping_rule : strict_rule;
-  const Tensor output =
-      call.output({input.dtype, indexed(rule, {operands.begin(), operands.end()}, dims).shape()});
-  call.builder.routine({output}, operands, [&rule, dims](Stream& stream, const Views& out, const Views& in) {
-    ops::gather(stream, out[0], indexed(rule, in, dims));
+
+  ops::Places places() const { return indexed(rule, {operands.begin(), operands.end()}, dims); }
+
+  const ops::IndexRule& rule;
+  Tensors operands;
+  Dims dims;
+};
+
+Tensors index(const Call& call) {
+  const Indexing indexing(call, 1);
+  const Tensor output = call.output({call.input(0).dtype, indexing.places().shape()});
+  call.builder.routine(
+      {output}, indexing.operands,
+      [&rule = indexing.rule, dims = indexing.dims](Stream& stream, const Views& out, const Views& in) {
+        ops::gather(stream, out[0], indexed(rule, in, dims));
+      });
+  return {output};
+}
+
+// A copy of the first operand, with `source` written to the places that `places_in` finds among the operands.
+template <class Find>
+Tensors write_to_copy(const Call& call, Tensors operands, const Tensor& source, const Find& places_in) {
+  const ops::Accumulation how{
+      call.choice<ops::Combine>("combine", {"last", "sum", "mean", "product", "max", "min"}),
+      !call.flag("drops_old")};
+  const Dims shape = places_in(Views(operands.begin(), operands.end())).shape();
+  check_shape(shape);
+  source.expanded(shape);
+  require(source.dtype == operands[0].dtype, "it cannot mix ", operands[0].dtype, " and ", source.dtype);
+  if (how.combine >= ops::Combine::maximum) require_real(source.dtype);
+  const Tensor output = call.output(operands[0].type());
+  operands.push_back(source);
+  call.builder.routine({output}, operands, [=](Stream& stream, const Views& out, Views in) {
+    ops::copy(stream, out[0], in[0]);
+    in[0] = out[0];
+    how.combine == ops::Combine::last ? ops::scatter(stream, places_in(in), in.back())
+                                      : ops::accumulate(stream, places_in(in), in.back(), how);
   });
+  return {output};
+}
+
+Tensors scatter(const Call& call) {
+  const Tensor &input = call.input(0), &source = call.input(1), &index = index_input(call, 2);
+  View used = source;  // it may be larger than the index
+  for (int d = 0; d < std::min(source.rank(), index.rank()); ++d)
+    used.sizes[d] = std::min(source.sizes[d], index.sizes[d]);
+  return write_to_copy(call, {input, index}, call.builder.view(source, used),
+                       [dim = call.dim(input)](const Views& in) {
+                         return ops::Places::of_elements(strict_rule, in[0], dim, in[1]);
+                       });
+}
+
+Tensors index_put(const Call& call) {
+  const Indexing indexing(call, 2);
+  return write_to_copy(
+      call, indexing.operands, call.input(1),
+      [&rule = indexing.rule, dims = indexing.dims](const Views& in) { return indexed(rule, in, dims); });
+}
+
+Tensors embedding_bag(const Call& call) {
+  const Tensor &table = call.input(0), &indices = index_input(call, 1), &offsets = index_input(call, 2);
+  const std::optional<Tensor> weights = call.optional_input(3);
+  require_alike_floats(table, {weights});
+  require(table.rank() == 2 && indices.rank() == 1 && offsets.rank() == 1 &&
+              (!weights || weights->sizes == indices.sizes),
+          "it cannot make bags of ", table.sizes, " from indices ", indices.sizes, " and offsets ",
+          offsets.sizes);
+  const auto mode = call.choice<ops::EmbeddingBags::Mode>("mode", {"sum", "mean", "max"});
+  const int64_t bags = offsets.count() - (call.flag("has_end") ? 1 : 0), padding = call.integer("padding");
+  require(padding >= -1 && padding < table.sizes[0], "the table has no row ", padding);
+  Tensors operands{table, indices, offsets};
+  if (weights) operands.push_back(*weights);
+  const Tensor output = call.output({table.dtype, {bags, table.sizes[1]}});
+  call.builder.routine({output}, operands, [=](Stream& stream, const Views& out, const Views& in) {
+    const Dtype dtype = in[1].dtype;
+    const Scratch bag_of_index(stream, dtype, in[1].sizes), sizes(stream, dtype, {bags}),
+        best_rows(stream, dtype, mode == ops::EmbeddingBags::Mode::maximum ? out[0].sizes : Dims{1});
+    ops::EmbeddingBags{in[0], in[1],  in[2], in.size() > 3 ? std::optional(in[3]) : std::nullopt,
+                       mode,  padding}
+        .combine(stream, {out[0], bag_of_index, sizes, best_rows});
+  });
+  return {output};
+}
+
+Tensors search(const Call& call) {
+  const Tensor &sorted = call.input(0), &queries = call.input(1);
+  const Dtype dtype = call.result().dtype;
+  require_real(sorted.dtype);
+  const bool has_rows = sorted.rank() > 1 && sorted.rank() == queries.rank() &&
+                        std::equal(sorted.sizes.begin(), sorted.sizes.end() - 1, queries.sizes.begin());
+  require(sorted.dtype == queries.dtype && (sorted.rank() == 1 || has_rows), "it cannot look for ",
+          queries.type(), " in ", sorted.type());
+  require(dtype == Dtype::i32 || dtype == Dtype::i64, "it cannot give ", dtype);
+  const Tensor output = call.output({dtype, queries.sizes});
+  const ops::Search side = call.flag("right") ? ops::Search::right : ops::Search::left;
+  call.builder.routine({output}, {sorted, queries},
+                       [side](Stream& stream, const Views& out, const Views& in) {
+                         ops::search(stream, side, out[0], in[1], in[0]);
+                       });
   return {output};
 }
 
 Tensors sort(const Call& call) {
   const Tensor& input = call.input(0);
   const int dim = call.dim(input);
+  require_real(input.dtype);
   Dims shape = input.sizes;
   shape[dim] = call.integer("count");
   require(shape[dim] <= input.sizes[dim], "it cannot take ", shape[dim], " of ", input.sizes[dim],
@@ -92,6 +191,14 @@ Tensors sort(const Call& call) {
 
 }  // namespace
 
-void add_lookup_rules(Rules& rules) { rules.insert({{"gather", gather}, {"index", index}, {"sort", sort}}); }
+void add_lookup_rules(Rules& rules) {
+  rules.insert({{"gather", gather},
+                {"index", index},
+                {"scatter", scatter},
+                {"index_put", index_put},
+                {"embedding_bag", embedding_bag},
+                {"search", search},
+                {"sort", sort}});
+}
 
 }  // namespace rekindle::model

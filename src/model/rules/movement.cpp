@@ -1,5 +1,6 @@
 // Views, and operators that only move elements to known places.
 #include "model/call.h"
+#include "model/limits.h"
 #include "ops/copy/copy.h"
 #include "ops/resample/resample.h"
 #include "ops/shape/shape.h"
@@ -70,6 +71,36 @@ Tensors select(const Call& call) {
   return {call.builder.view(input, input.selected(dim, index < 0 ? index + size : index))};
 }
 
+Tensors unfold(const Call& call) {
+  const Tensor& input = call.input(0);
+  const int dim = call.dim(input);
+  const int64_t size = call.integer("size"), step = call.integer("step"), length = input.sizes[dim];
+  require(size > 0 && size <= length && step > 0, "a size of ", length, " has no windows of ", size,
+          " every ", step);
+  View windows = input;
+  windows.sizes.push_back(size);
+  windows.strides.push_back(input.strides[dim]);
+  windows.sizes[dim] = (length - size) / step + 1;
+  if (windows.sizes[dim] > 1) windows.strides[dim] *= step;
+  return {call.builder.view(input, windows)};
+}
+
+// The same bytes as another dtype.
+Tensors reinterpret(const Call& call) {
+  const Tensor input = call.builder.contiguous(call.input(0));
+  const TensorType& type = call.result();
+  require(type.bytes() == input.type().bytes(), "it cannot make ", type, " of ", input.type());
+  const Tensor output = call.output(type);
+  const Dtype unit = ops::bits_of_width(std::min(size_of(real_part_of(type.dtype)), size_of(input.dtype)));
+  call.builder.routine(
+      {output}, {input},
+      [unit, sizes = Dims{type.bytes() / size_of(unit)}](Stream& stream, const Views& out, const Views& in) {
+        ops::copy(stream, View::contiguous(out[0].address, unit, sizes),
+                  View::contiguous(in[0].address, unit, sizes));
+      });
+  return {output};
+}
+
 Tensors replace_slice(const Call& call) {
   const Tensor &input = call.input(0), &source = call.input(1);
   const Slice slice(call, input);
@@ -136,7 +167,7 @@ void pad_with_number(Stream& stream, View output, View input, const Dims& before
 Tensors pad(const Call& call) {
   const Tensor& input = call.input(0);
   const std::string& mode = call.name("mode");
-  const Dims before = call.window("before"), after = call.window("after");
+  const Dims before = call.integers("before"), after = call.integers("after");
   require(mode == "constant" ||
               ((mode == "reflect" || mode == "replicate") && !before.empty() && before.size() <= 3),
           "it has no mode '", mode, "' for ", before.size(), " dimensions");
@@ -144,6 +175,9 @@ Tensors pad(const Call& call) {
           " cannot be padded by ", before, " and ", after);
   Dims shape = input.sizes;
   for (int i = 0, d = input.rank() - before.size(); i < before.size(); ++i, ++d) {
+    require(std::min(before[i], after[i]) >= -limits::elements &&
+                std::max(before[i], after[i]) <= limits::elements,
+            "it cannot pad by ", before, " and ", after);
     require(mode != "reflect" || std::max(before[i], after[i]) < shape[d], "a size of ", shape[d],
             " is too small to reflect");
     shape[d] += before[i] + after[i];
@@ -173,6 +207,8 @@ void add_movement_rules(Rules& rules) {
                 {"permute", permute},
                 {"slice", slice},
                 {"select", select},
+                {"unfold", unfold},
+                {"reinterpret", reinterpret},
                 {"replace_slice", replace_slice},
                 {"flip", flip},
                 {"concatenate", concatenate},

@@ -38,15 +38,22 @@ std::optional<Tensor> contiguous_input(const Call& call, int place) {
 Tensors matmul(const Call& call) {
   const Tensor &a = call.input(0), &b = call.input(1);
   const std::optional<Tensor> addend = call.optional_input(2);
-  require_alike_floats(a, {b, addend});
+  require(a.dtype != Dtype::b8 && b.dtype == a.dtype && (!addend || addend->dtype == a.dtype),
+          "it cannot mix ", a.dtype, " with these operands");
   const Tensor output = call.output({a.dtype, ops::matmul_shape(a.sizes, b.sizes)});
-  std::vector<graph::Operand> operands{a.value, b.value};
-  if (addend) {
-    addend->expanded(output.sizes);
-    operands.emplace_back(addend->value);
+  Tensors operands{a, b};
+  if (addend) operands.emplace_back(*addend).expanded(output.sizes);
+  const Scalar alpha = call.number("alpha"), beta = call.number("beta");
+  if (is_floating(a.dtype)) {
+    std::vector<graph::Operand> values;
+    for (const Tensor& operand : operands) values.emplace_back(operand.value);
+    call.builder.node(graph::Node::Kind::matmul, "matmul", a.dtype, values, output, {alpha, beta});
+  } else {  // only a product of floats takes an epilogue
+    call.builder.routine({output}, operands, [=](Stream& stream, const Views& out, const Views& in) {
+      ops::matmul(stream, out[0], in[0], in[1], in.size() > 2 ? std::optional(in[2]) : std::nullopt, alpha,
+                  beta);
+    });
   }
-  call.builder.node(graph::Node::Kind::matmul, "matmul", a.dtype, operands, output,
-                    {call.number("alpha"), call.number("beta")});
   return {output};
 }
 
@@ -62,14 +69,19 @@ Tensors softmax(const Call& call) {
   return {output};
 }
 
-Tensors cumulative_sum(const Call& call) {
+Tensors cumulative(const Call& call, ops::Scan kind) {
   const Tensor& input = call.input(0);
-  const Tensor output = call.output({call.result().dtype, input.sizes});
-  call.builder.routine({output}, {input},
-                       [dim = call.dim(input)](Stream& stream, const Views& out, const Views& in) {
-                         ops::scan(stream, ops::Scan::sum, {out[0]}, in[0], dim);
+  Tensors outputs{call.output({call.result().dtype, input.sizes})};
+  if (kind == ops::Scan::log_sum_exp) require_alike_floats(outputs[0]);
+  if (kind == ops::Scan::maximum || kind == ops::Scan::minimum) {
+    require_real(outputs[0].dtype);
+    outputs.push_back(call.output({Dtype::i64, input.sizes}));
+  }
+  call.builder.routine(outputs, {input},
+                       [kind, dim = call.dim(input)](Stream& stream, const Views& out, const Views& in) {
+                         ops::scan(stream, kind, {out.data(), out.data() + out.size()}, in[0], dim);
                        });
-  return {output};
+  return outputs;
 }
 
 Tensors layer_norm(const Call& call) {
@@ -117,10 +129,7 @@ Tensors attention(const Call& call) {
 }
 
 Tensors recurrent(const Call& call) {
-  constexpr std::array<const char*, 4> cells{"lstm", "gru", "tanh", "relu"};  // in the order of Cell
-  const auto* found = std::find(cells.begin(), cells.end(), call.name("cell"));
-  require(found != cells.end(), "it has no cell '", call.name("cell"), "'");
-  const auto cell = static_cast<ops::RecurrentInference::Cell>(found - cells.begin());
+  const auto cell = call.choice<ops::RecurrentInference::Cell>("cell", {"lstm", "gru", "tanh", "relu"});
   Operands operands;
   for (int place = 0; place < 8; ++place)
     operands.add(place < 4 ? call.builder.contiguous(call.input(place)) : contiguous_input(call, place));
@@ -155,10 +164,14 @@ Tensors recurrent(const Call& call) {
 void add_sequence_rules(Rules& rules) {
   rules.insert({{"matmul", matmul},
                 {"softmax", softmax},
-                {"cumulative_sum", cumulative_sum},
                 {"layer_norm", layer_norm},
                 {"attention", attention},
                 {"recurrent", recurrent}});
+  for (const auto& scan :
+       {std::pair{"cumulative_sum", ops::Scan::sum}, std::pair{"cumulative_product", ops::Scan::product},
+        std::pair{"cumulative_log_sum_exp", ops::Scan::log_sum_exp},
+        std::pair{"cumulative_max", ops::Scan::maximum}, std::pair{"cumulative_min", ops::Scan::minimum}})
+    rules[scan.first] = [kind = scan.second](const Call& call) { return cumulative(call, kind); };
 }
 
 }  // namespace rekindle::model
