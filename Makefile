@@ -93,7 +93,8 @@ test: UNOPTIMIZED = REKINDLE_CACHE_DIR=$(REKINDLE_CACHE_DIR)/unoptimized POCL_WO
   POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable
 SMALL_TESTS := tests/operators tests/torch $(filter-out %/test_models.py,$(wildcard tests/compiler/test_*.py)) \
   tests/runtime/test_profiles.py tests/runtime/test_watchdog.py tests/runtime/test_failing_allocations.py \
-  tests/package/test_doctor.py tests/parallel/test_distributed.py tests/export/test_operators.py
+  tests/package/test_doctor.py tests/parallel/test_distributed.py tests/export/test_operators.py \
+  tests/export/test_coverage.py tests/export/test_tracing.py
 SMALL_TENSORFLOW_TESTS := tests/tensorflow/test_kernels.py tests/tensorflow/test_keras.py
 DUMPING := REKINDLE_DUMP_DIR=$(CURDIR)/build/kernels
 test: PORTABILITY := --variants 8

@@ -53,6 +53,23 @@ def _may_overlap(first: torch.Tensor, second: torch.Tensor) -> bool:
     return first.device == second.device and (ours.start in theirs or theirs.start in ours)
 
 
+def _call_of(file: _C.ModelFile, path: object) -> tuple[Any, list[int], set[int | str]]:
+    """The result's outline, the inputs that a call changes, and the arguments that were None."""
+    paths = [tuple(place) for _, place in file.outputs()]
+    call, outputs = file.call(), iter(paths)
+    if call is None:
+        return outline_from(paths), [], set()
+    try:
+        filled(call["outline"], outputs)
+        inputs = range(len(file.inputs()))
+        updates = [inputs.index(place) for place in call["updates"]]
+        if len(updates) != len(list(outputs)):
+            raise ValueError("the number of outputs differs")
+        return call["outline"], updates, set(call["gaps"])
+    except (KeyError, StopIteration, TypeError, ValueError) as error:
+        raise RuntimeError(f"{path}: its 'call' does not suit its inputs and outputs: {error!r}") from None
+
+
 class LoadedModel:
     """A model file on a GPU. Call it like the model, with tensors of any device. It has no gradients."""
 
@@ -60,9 +77,7 @@ class LoadedModel:
         os.stat(path)  # for Python's own errors
         file = _C.ModelFile(os.fsencode(path))
         self._inputs: dict[Path, str] = {tuple(place): name for name, place in file.inputs()}
-        paths = [tuple(place) for _, place in file.outputs()]
-        returns = file.returns() or {"outline": outline_from(paths), "updates": []}
-        self._outline, self._updates = returns["outline"], returns["updates"]
+        self._outline, self._updates, self._gaps = _call_of(file, path)
         self._arguments = list(dict.fromkeys(place[0] for place in self._inputs))
         self._named = {name: place[0] for place, name in self._inputs.items() if len(place) == 1}
         self.input_names = [name for name, _ in file.inputs()]
@@ -71,8 +86,9 @@ class LoadedModel:
         self._model = _C.Model(file, self.device.index, None)
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        # A None holds the place of an argument that had no tensor in the example.
-        has_gaps = any(argument is None for argument in arguments) and len(arguments) > len(self._arguments)
+        # An argument that was None in the example may be left out, or be None again.
+        nones = {place for place, argument in enumerate(arguments) if argument is None}
+        has_gaps = nones and nones <= self._gaps
         given = dict(zip(range(len(arguments)) if has_gaps else self._arguments, arguments))
         given |= {self._named.get(key, key): value for key, value in keywords.items()}
         leaves = {place: leaf for place, leaf in leaves_of(given) if leaf is not None}

@@ -35,8 +35,8 @@ class ModelFile {
   const std::vector<Port>& outputs() const { return outputs_; }
   const std::vector<Constant>& constants() const { return constants_; }
   const std::vector<Term>& nodes() const { return graph_["nodes"].items(); }
-  // How a Python call returns the outputs. It is null in version 1.
-  const Term& returns() const { return graph_.optional("returns"); }
+  // What a call from Python needs besides the tensors. It is null in version 1.
+  const Term& call() const { return graph_.optional("call"); }
   // The inputs that it was exported with.
   const std::vector<TensorType>& examples() const { return examples_; }
 

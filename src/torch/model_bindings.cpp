@@ -87,7 +87,7 @@ void bind_models(py::module_& module) {
       .def(py::init<std::string>(), unlocked)
       .def("inputs", [](const model::CheckedFile& file) { return ports_of(file->inputs()); })
       .def("outputs", [](const model::CheckedFile& file) { return ports_of(file->outputs()); })
-      .def("returns", [](const model::CheckedFile& file) { return python_of(file->returns()); });
+      .def("call", [](const model::CheckedFile& file) { return python_of(file->call()); });
   py::class_<model::DeviceModel>(module, "Model")
       .def(py::init([](const model::CheckedFile& file, int device, std::optional<bool> channels_last) {
         const py::gil_scoped_release released;

@@ -12,9 +12,10 @@ import torch
 import rekindle
 from support import ROOT
 
+# Beside each, a safetensors file has its inputs, and PyTorch's results for them on the CPU.
 VERSION_1 = Path(__file__).with_name("version_1.rkm")
-# Its inputs, and PyTorch's results for them on the CPU.
-VERSION_1_TENSORS = Path(__file__).with_name("version_1.safetensors")
+
+VERSION_2 = Path(__file__).with_name("version_2.rkm")  # of the operators that version 1 lacked
 
 
 class Function(torch.nn.Module):

@@ -1,7 +1,5 @@
 """An OpInfo sample as a model and its inputs."""
 
-import itertools
-
 import torch
 from torch.utils import _pytree as pytree
 
@@ -30,11 +28,13 @@ def model_of(op, sample, device):
 def full_samples(op):
     """Those without an empty tensor, the one with the most dimensions first."""
     found = []
-    for given in itertools.islice(samples_of(op, torch.float32), 40):
+    for given in samples_of(op, torch.float32):
         sample = on_host(given)
         if any(x.layout != torch.strided or x.numel() == 0 for x in tensors_in(sample)):
             continue
         model, inputs = model_of(op, sample, "cpu")
         if all(x.numel() > 0 for x in model(*inputs)):
             found.append(sample)
+        if len(found) == 40:
+            break
     return sorted(found, key=lambda sample: -sum(x.dim() for x in tensors_in(sample[0])))

@@ -1,4 +1,4 @@
-"""A file of version 1 opens in every release, and a damaged or hostile one is refused with its cause."""
+"""A file of any version opens in every release, and a damaged or hostile one is refused with its cause."""
 
 import json
 import os
@@ -11,12 +11,13 @@ import safetensors.torch
 import torch
 
 import rekindle
-from export.files import VERSION_1, VERSION_1_TENSORS, built_by_cmake, read, write
+from export.files import VERSION_1, VERSION_2, built_by_cmake, read, write
 from support import assert_same
 
 
-def test_a_file_of_version_1_gives_its_results():
-    model, tensors = rekindle.load(VERSION_1), safetensors.torch.load_file(VERSION_1_TENSORS)
+@pytest.mark.parametrize("file", [VERSION_1, VERSION_2], ids=lambda file: file.stem)
+def test_a_stored_file_gives_its_results(file):
+    model, tensors = rekindle.load(file), safetensors.torch.load_file(file.with_suffix(".safetensors"))
     results = model(**{name: tensors[name] for name in model.input_names})
     assert_same(
         [results[name] for name in model.output_names], [tensors[name] for name in model.output_names]
@@ -46,7 +47,7 @@ DAMAGE = {
     "control character": result("relu", name="\x1b[2J"),
     "longer than 512": result("relu", name="n" * 513),
     "but the file says": result("convolution", shape=[1, 1, 1, 1]),
-    "cannot hold the dtype": result("relu", dtype="complex64"),
+    "cannot hold the dtype": result("relu", dtype="complex32"),
     "cannot broadcast": result("relu", shape=[7, 7]),
     "cannot take the shape": result("reshape", shape=[10**6]),
     "more than 2147483647 elements": result("expand", shape=[2**16, 2**16]),
@@ -78,10 +79,35 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("cause", DAMAGE)
+DAMAGE_TO_LATER_OPERATORS = {
+    "'call' does not suit": lambda graph: graph["call"].update(outline=[None] * 99),
+    "'call' does not suit its inputs": lambda graph: graph["call"].update(updates=[99]),
+    "has no windows of 99": attribute("unfold", size=99),
+    "cannot make complex64 .99.": result("reinterpret", dtype="complex64", shape=[99]),
+    "has no combine 'evil'": attribute("scatter", combine="evil"),
+    "does not fit a tensor": operand("scatter", 0, "boxes"),
+    "cannot mix float32 and int64": operand("scatter", 1, "index"),
+    "cannot broadcast .*2, 5, 5": operand("index_put", 1, "image"),
+    "cannot look for": operand("search", 0, "image"),
+    "cannot make bags": operand("embedding_bag", 0, "image"),
+    "has no row 99": attribute("embedding_bag", padding=99),
+    "cannot sample": operand("grid_sample", 1, "image"),
+    "rois must have shape": operand("pool_regions", 1, "image"),
+    "the limit is 1024": attribute("pool_regions", samples=2**40),
+    "expected offsets of shape": operand("deformable_convolution", 3, "image"),
+    "are not square": operand("cholesky", 0, "boxes"),
+    "cannot take int64": operand("lu_factor", 0, "index"),
+    "the pivots cannot be": operand("lu_solve", 2, "index"),
+    "cannot solve for": operand("solve_triangular", 0, "image"),
+    "cannot make float64": result("fourier", dtype="float64"),
+    "cannot take complex64": result("cumulative_max", dtype="complex64"),
+}
+
+
+@pytest.mark.parametrize("cause", DAMAGE | DAMAGE_TO_LATER_OPERATORS)
 def test_an_inconsistent_graph_is_refused(path, cause):
-    graph, tensors = read(VERSION_1)
-    DAMAGE[cause](graph)
+    graph, tensors = read(VERSION_1 if cause in DAMAGE else VERSION_2)
+    (DAMAGE | DAMAGE_TO_LATER_OPERATORS)[cause](graph)
     launches = rekindle.counters()["launches"]
     with pytest.raises(RuntimeError, match=f"model.rkm: .*{cause}"):
         rekindle.load(write(path, graph, tensors))
@@ -105,7 +131,8 @@ CONTAINERS = {
     "but no model": lambda _: container({"a": FOUR_BYTES}, bytes(4)),
     "the limit is 16.00 MiB": lambda whole: struct.pack("<Q", 2**60) + whole[8:],
     "JSON is broken": lambda whole: whole[:9] + b"?" + whole[10:],
-    "version 2, .*upgrade": lambda whole: whole.replace(b'version":"1"', b'version":"2"'),
+    "version 3, .*upgrade": lambda whole: whole.replace(b'version":"1"', b'version":"3"'),
+    "it has no checksum": lambda whole: whole.replace(b'version":"1"', b'version":"2"'),
 }
 
 
@@ -114,6 +141,20 @@ def test_a_damaged_container_is_refused(path, cause):
     path.write_bytes(CONTAINERS[cause](VERSION_1.read_bytes()))
     with pytest.raises(RuntimeError, match=cause):
         rekindle.load(path)
+
+
+def test_damage_to_any_part_of_a_new_file_is_found(path):
+    whole = VERSION_2.read_bytes()
+    data = 8 + struct.unpack_from("<Q", whole)[0]
+    places = [*range(80), *range(80, len(whole), 53), *range(data - 16, data + 16), len(whole) - 1]
+    for place in places:
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        with pytest.raises(RuntimeError, match="checksum does not match" if place >= data else "model.rkm"):
+            rekindle.load(path)
+    for damaged in (whole[:-64] + bytes(64), whole.replace(b'version":"2"', b'version":"1"')):
+        path.write_bytes(damaged)
+        with pytest.raises(RuntimeError, match="checksum does not match"):
+            rekindle.load(path)
 
 
 def test_a_path_that_is_no_file_is_refused(path):
@@ -125,9 +166,9 @@ def test_a_path_that_is_no_file_is_refused(path):
             rekindle.load(other)
 
 
-def graphs_of_one_node():
+def graphs_of_one_node(file):
     """Small seeds, in which most changes reach the operator's rule."""
-    graph, tensors = read(VERSION_1)
+    graph, tensors = read(file)
     values = {
         name: {"name": name, "dtype": dtype, "shape": [*tensors[name].shape]}
         for name, dtype in graph["constants"].items()
@@ -153,9 +194,11 @@ def test_the_loaders_survive_fuzzing(tmp_path):
     """FUZZ_RUNS=10000000 runs longer."""
     if not (fuzzer := built_by_cmake("tests/fuzz/fuzz_loaders")):
         pytest.skip("the fuzzer is built with the C++ tests, on Linux with clang")
-    for number, graph in enumerate(graphs_of_one_node()):
+    for number, graph in enumerate([*graphs_of_one_node(VERSION_1), *graphs_of_one_node(VERSION_2)]):
         (tmp_path / f"{number}.json").write_text(json.dumps(graph, separators=(",", ":")))
-    (tmp_path / "whole.rkm").write_bytes(VERSION_1.read_bytes())
+    for file in (VERSION_1, VERSION_2):
+        (tmp_path / file.name).write_bytes(file.read_bytes())
+    (tmp_path / "later.json").write_text(json.dumps(read(VERSION_2)[0], separators=(",", ":")))
     np.save(tmp_path / "array.npy", np.ones((2, 3), ">f4", order="F"))
     safetensors.torch.save_file({"a": torch.ones(2), "b": torch.ones(1, 2).long()}, tmp_path / "tensors")
     options = [

@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch import nn
 from torch.export import Dim
+from torch.utils import _pytree as pytree
 
 import rekindle
 from export.files import export_function, read
@@ -37,6 +38,51 @@ def test_nested_arguments_are_matched_by_name(path):
     for arguments in ((image,), (image, {"shift": shift}), (image, {"shift": shift, "lower": lower}, False)):
         with pytest.raises(TypeError, match="takes the tensors image, extras_shift, extras_lower"):
             loaded(*arguments)
+
+
+class Masked(nn.Module):
+    def forward(self, tokens, mask=None, shift=None, **others):
+        return tokens - 2 * shift + 4 * others["last"]
+
+
+def test_inputs_are_in_the_order_of_forward(path):
+    tokens, shift, last = torch.randn(3, 2)
+    rekindle.export(Masked(), {"last": last, "shift": shift, "tokens": tokens}, path)
+    loaded, expected = rekindle.load(path), tokens - 2 * shift + 4 * last
+    assert loaded.input_names == ["tokens", "shift", "last"]
+    assert_same([loaded(tokens, shift, last), loaded(tokens, last=last, shift=shift)], [expected] * 2)
+
+
+def test_an_argument_that_was_none_may_keep_its_place(path):
+    x, y = torch.randn(2, 3)
+    export_function(path, lambda x, _, y: x - y, (x, None, y))
+    loaded = rekindle.load(path)
+    assert_same([loaded(x, None, y), loaded(x, y)], [x - y] * 2)
+    with pytest.raises(TypeError, match="takes the tensors"):
+        loaded(x, y, None)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: (x, None),
+        lambda x: (None, (), x + 1, {}, (None,), x + 2),
+        lambda x: {"b": None, "a": {1: x, 0: -x}, 0: {0: x}, "loss": 0.0, "more": (True, 3, "text")},
+    ],
+)
+def test_the_result_has_the_models_nest(path, function):
+    export_function(path, function, (x := torch.randn(2),))
+    result = rekindle.load(path)(x)
+    assert repr(pytree.tree_map_only(torch.Tensor, torch.Tensor.cpu, result)) == repr(function(x))
+
+
+def test_an_input_that_the_model_changes_is_changed(path):
+    export_function(path, lambda x, y: y.relu_() + x, (torch.ones(2), torch.ones(2)))
+    loaded, (x, y) = rekindle.load(path), torch.tensor([[1.0, 1.0], [-1.0, 2.0]])
+    assert loaded(x, y).tolist() == [1, 3]
+    assert (x.tolist(), y.tolist()) == ([1, 1], [0, 2])
+    with pytest.raises(ValueError, match="may share its memory"):
+        loaded(y, y)
 
 
 def test_a_wrong_input_is_told_the_expected_and_the_given(path):
@@ -89,16 +135,11 @@ def test_a_size_may_be_a_multiple_of_a_symbol(path):
 
 def test_every_missing_operator_is_listed_and_the_old_file_is_kept(path):
     path.write_bytes(b"old")
-    with pytest.raises(rekindle.UnsupportedModelError, match="linalg_inv") as raised:
+    with pytest.raises(rekindle.UnsupportedModelError, match="linalg_eigh") as raised:
         export_function(
-            path, lambda x: x.inverse().lgamma()[x.nonzero()[:, 0]] + torch.rand(3), (torch.eye(3),)
+            path, lambda x: torch.linalg.eigh(x)[1][x.nonzero()[:, 0]] + torch.rand(3), (torch.eye(3),)
         )
-    assert [name.split(".")[1] for name in raised.value.operators] == [
-        "lgamma",
-        "linalg_inv_ex",
-        "nonzero",
-        "rand",
-    ]
+    assert [name.split(".")[1] for name in raised.value.operators] == ["_linalg_eigh", "nonzero", "rand"]
     assert [(file.name, file.read_bytes()) for file in path.parent.iterdir()] == [("model.rkm", b"old")]
 
 

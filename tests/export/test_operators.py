@@ -144,6 +144,95 @@ def test_lookups(path):
     )
 
 
+def test_special_values_and_functions(path):
+    def function(x, n):
+        odd = x.log()
+        return (
+            (odd.isnan(), (x / 0).isinf(), odd.isfinite(), odd.nan_to_num(), (x / 0).half().nan_to_num(1, 2)),
+            (
+                odd.nansum(1),
+                *odd.median(1),
+                odd.nanmedian(1).values,
+                n.isnan(),
+                n.isinf(),
+                n << 2,
+                n >> 1,
+                2**x,
+            ),
+            (x.sigmoid().logit(), x.tanh().erfinv(), x.round(decimals=1), x.signbit(), x.cumprod(0)),
+        )
+
+    check(path, function, lambda n: (torch.randn(n, 4), torch.randint(9, (n,))), varying=[[0], [0]])
+
+
+def test_scatters_and_searches(path):
+    def function(x, index, bags):
+        changed, rows = x.clone(), index[:, 0]
+        changed[x > 1] = 5
+        changed[x[:, 0] > 0] = x[0]
+        changed[:, [2, 0]] = x[:, :2]
+        changed.diagonal()[:2].zero_()
+        totals = x.new_ones(3, 4)
+        return (
+            (changed, x.scatter(1, index, -1.0), totals.index_add(0, rows, x), x.masked_scatter(x > 0, -x)),
+            (totals.scatter_reduce(0, index, x, "amax", include_self=False), *x.cummax(0), bags(index)),
+            (torch.bucketize(x, x[0].sort().values), x.unfold(1, 2, 2), *x.kthvalue(2), index.mode(0).values),
+        )
+
+    def inputs(n):
+        return torch.randn(n, 4), torch.randint(3, (n, 2))
+
+    check(path, function, inputs, nn.EmbeddingBag(3, 2), varying=[[0], [0]], sizes=(5, 4, 8))
+
+
+def test_complex_numbers_stay_inside(path):
+    turns = torch.polar(torch.ones(12), torch.arange(12.0))
+
+    def function(x):
+        spectrum = torch.stft(x, 8, 4, window=torch.hann_window(8), return_complex=True)
+        turned = torch.view_as_complex(x.view(-1, 12, 2)) * turns.conj() * 1j
+        return (
+            spectrum.abs() ** 2,
+            torch.view_as_real(turned),
+            torch.fft.irfft2(torch.fft.rfft2(x) * 2, x.shape),
+        )
+
+    check(path, function, lambda n: (torch.randn(n, 24),), varying=[[0]])
+    with pytest.raises(rekindle.UnsupportedModelError, match="complex64"):
+        export_function(path, torch.fft.fft, (torch.ones(4),))
+
+
+def test_solvers_and_their_errors(path):
+    def function(a, b):
+        return a.inverse(), torch.linalg.solve(a, b), a.det(), torch.linalg.cholesky(a @ a.mT)
+
+    check(
+        path,
+        function,
+        lambda n: (torch.randn(n, 3, 3) + 4 * torch.eye(3), torch.randn(3, 2)),
+        varying=[[0], []],
+    )
+    with pytest.raises(RuntimeError, match="failed one of the model's checks"):
+        rekindle.load(path)(torch.zeros(2, 3, 3), torch.ones(3, 2))[0].cpu()
+
+
+def test_sampling_at_places_from_data(path):
+    vision = pytest.importorskip("torchvision.ops")
+
+    def function(x, grid, boxes, deformable):
+        offsets = grid.permute(0, 3, 1, 2).repeat(1, 4, 1, 1)
+        return (
+            F.grid_sample(x, grid, padding_mode="border", align_corners=False),
+            [pool(x, boxes, 2) for pool in (vision.roi_align, vision.roi_pool, vision.ps_roi_align)],
+            (deformable(x, offsets), deformable(x, offsets, offsets[:, :4])),
+        )
+
+    def inputs(n):
+        return torch.randn(n, 4, 5, 6), torch.randn(n, 4, 5, 2), torch.tensor([[1, 0.5, 1, 4, 3.5]])
+
+    check(path, function, inputs, vision.DeformConv2d(4, 2, 2), varying=[[0], [0], []])
+
+
 def images(n):
     return (torch.randn(n - 1, 4, n + 6, 11),)
 

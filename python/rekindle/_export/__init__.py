@@ -19,7 +19,8 @@ from .tracing import trace
 def write_model(model: torch.nn.Module, inputs: Any, path: str, dynamic_shapes: Any, narrows: bool) -> None:
     with torch.no_grad():
         program = trace(model, inputs, dynamic_shapes)
-        description = Description(program, Signature(model, program), Constants(program), narrows)
+        constants = Constants(program)  # first, because it may replace an output's node
+        description = Description(program, Signature(model, program), constants, narrows)
     graph = json.dumps(description.graph, separators=(",", ":"), allow_nan=False)
     try:
         _C.save_model(os.fsencode(path), graph, description.tensors)

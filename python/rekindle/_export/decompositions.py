@@ -12,6 +12,7 @@ from torch import Tensor
 from torch._decomp import get_decompositions
 
 from .._symbolic import statically_known_true
+from .composites import COMPOSITES
 from .elements import WHOLE
 from .lookups import LOOKUPS
 from .matrices import MATRICES
@@ -20,14 +21,11 @@ from .operators import TRANSLATED
 aten = torch.ops.aten
 
 _WIDEST_HEAD = 256
-_BY_TORCH: list[Any] = [
-    aten._native_batch_norm_legit.no_stats,
-    aten.linalg_vector_norm,
-    aten.native_group_norm,
-    aten.native_dropout,
-    aten.pixel_shuffle,
-    aten.pixel_unshuffle,
-]
+# Not every release has each of these.
+_BY_TORCH = """
+    _weight_norm_interface addmv dist linalg_vector_norm narrow_copy native_dropout native_group_norm
+    permute_copy pixel_shuffle pixel_unshuffle tril_indices triu_indices
+"""
 
 
 def _batch_norm(
@@ -102,19 +100,26 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
     table: dict[Any, Any] = torch.export.default_decompositions().materialize()
     whole = {*TRANSLATED, *WHOLE}
     kept = {op: rule for op, rule in table.items() if op.overloadpacket.__name__ not in whole}
+    if hasattr(aten, "_fused_rms_norm"):  # torch leaves it whole where a device has a kernel for it
+        kept[aten.rms_norm.default] = lambda x, shape, weight=None, eps=None: (
+            aten._fused_rms_norm.default.decompose(x, shape, weight, eps)[0]
+        )
+    by_torch = [getattr(aten, name) for name in _BY_TORCH.split() if hasattr(aten, name)]
     return {
         **kept,
-        **get_decompositions(_BY_TORCH),
+        **get_decompositions([aten._native_batch_norm_legit.no_stats, *by_torch]),
+        **COMPOSITES,
         **LOOKUPS,
         **MATRICES,
         aten._native_batch_norm_legit_no_training.default: _batch_norm,
-        aten.isinf.default: lambda x: x.abs() == math.inf if x.is_floating_point() else NotImplemented,
         aten.max.dim: lambda x, dim, keepdim=False: (x.amax(dim, keepdim), x.argmax(dim, keepdim)),
         aten.min.dim: lambda x, dim, keepdim=False: (x.amin(dim, keepdim), x.argmin(dim, keepdim)),
         aten.repeat.default: _repeat,
         aten.scaled_dot_product_attention.default: _attention,
         aten.select_scatter.default: _replace_one,
         aten.split_with_sizes.default: _split,
+        aten.unbind_copy.int: lambda x, dim=0: [part.clone() for part in x.unbind(dim)],
+        aten.view_copy.default: lambda x, size: x.reshape(size).clone(),
         aten.var_mean.correction: lambda x, dim=None, correction=None, keepdim=False: (
             x.var(dim, correction=correction, keepdim=keepdim),
             x.mean(dim, keepdim),

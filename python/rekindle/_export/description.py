@@ -56,7 +56,7 @@ class Description:
                 self._value(name, example_of(node)) | {"path": path, "value": self._operand(node)}
                 for name, path, node in outputs
             ],
-            "returns": signature.returns,
+            "call": signature.call,
             "constants": self._dtypes,
         }
 

@@ -18,7 +18,7 @@ Expression = tuple[str, list[Any], list[Any]]  # its name, inputs and scalars
 # Their arguments are all inputs.
 _SAME_NAME = """
     angle complex copysign digamma erfinv fmod gcd heaviside i0 igamma igammac isneginf
-    isposinf lcm lgamma logaddexp2 nextafter polar remainder signbit sinc
+    isposinf lcm ldexp lgamma logaddexp2 nextafter polar remainder signbit sinc
 """
 _SPECIAL = """
     airy_ai bessel_j0 bessel_j1 bessel_y0 bessel_y1 entr erfcx i0e i1 i1e log_ndtr ndtri spherical_bessel_j0
@@ -71,7 +71,9 @@ _WITH_SCALARS: dict[str, Callable[[Arguments], Expression]] = {
     "nan_to_num": _nan_to_num,
     "polygamma": _polygamma,
     "softshrink": lambda a: ("softshrink", [a["self"]], [a["lambd"]]),
-    **dict.fromkeys(("empty", "empty_permuted", "empty_strided"), lambda a: ("identity", [0], [])),
+    **dict.fromkeys(
+        ("empty", "empty_permuted", "empty_strided", "new_empty_strided"), lambda a: ("identity", [0], [])
+    ),
     **{
         f"special_{name}_polynomial_{kind}": functools.partial(_chebyshev, name, first)
         for name in ("chebyshev", "shifted_chebyshev")

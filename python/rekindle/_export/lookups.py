@@ -31,11 +31,15 @@ def _memory_order(x: Tensor) -> list[int]:
     return sorted(range(x.dim()), key=lambda dim: -strides[dim])
 
 
-def _as_strided(x: Tensor, sizes: Sequence[int], strides: Sequence[int], offset: int | None = None) -> Any:
+def _offset_within(x: Tensor, sizes: Sequence[int], strides: Sequence[int], offset: int | None) -> int | None:
     """A file has no strides, but a view that stays within a dense tensor is a lookup in it."""
     offset = 0 if offset is None else offset - x.storage_offset()
     last = offset + sum((size - 1) * stride for size, stride in zip(sizes, strides))
-    if not is_dense(x) or offset < 0 or last >= x.numel():
+    return offset if is_dense(x) and offset >= 0 and last < x.numel() else None
+
+
+def _as_strided(x: Tensor, sizes: Sequence[int], strides: Sequence[int], offset: int | None = None) -> Any:
+    if (offset := _offset_within(x, sizes, strides, offset)) is None:
         return NotImplemented
     memory = x.permute(_memory_order(x)).reshape(-1)
     in_order = all(
@@ -45,6 +49,16 @@ def _as_strided(x: Tensor, sizes: Sequence[int], strides: Sequence[int], offset:
     if in_order and statically_known_true(math.prod(sizes) == x.numel()):
         return memory.view(sizes)
     return memory[_strided_places(x, sizes, strides, offset)]
+
+
+def _as_strided_scatter(
+    x: Tensor, source: Tensor, sizes: Sequence[int], strides: Sequence[int], offset: int | None = None
+) -> Any:
+    if (offset := _offset_within(x, sizes, strides, offset)) is None:
+        return NotImplemented
+    order = _memory_order(x)
+    memory = x.permute(order).reshape(-1).index_put((_strided_places(x, sizes, strides, offset),), source)
+    return memory.view(x.permute(order).shape).movedim(list(range(x.dim())), order)
 
 
 def _diagonal_places(x: Tensor, offset: int, first: int, second: int) -> tuple[Tensor, list[Any]]:
@@ -61,7 +75,13 @@ def _diagonal(x: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Any:
 
 def _diagonal_scatter(x: Tensor, source: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Any:
     changed = aten.index_put(*_diagonal_places(x, offset, dim1, dim2), source.to(x.dtype))
-    return changed.movedim((-2, -1), (dim1, dim2))
+    order = _memory_order(x)  # later views were traced for it
+    return (
+        changed.movedim((-2, -1), (dim1, dim2))
+        .permute(order)
+        .contiguous()
+        .movedim(list(range(x.dim())), order)
+    )
 
 
 def _index_put(x: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool = False) -> Any:
@@ -86,6 +106,14 @@ def _masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     x, mask = torch.broadcast_tensors(x, mask)
     places = (mask.reshape(-1).cumsum(0) - 1).clamp_min(0)
     return torch.where(mask, source.reshape(-1).index_select(0, places).view(x.shape), x)
+
+
+def _nonzero_static(x: Tensor, size: int, fill_value: int = -1) -> Any:
+    if x.dim() == 0:
+        return NotImplemented
+    places = torch.searchsorted((x != 0).reshape(-1).cumsum(0), _places(size, x), right=True)
+    coordinates = [places // math.prod(x.shape[dim + 1 :]) % x.size(dim) for dim in range(x.dim())]
+    return torch.where(places[:, None] < x.numel(), torch.stack(coordinates, 1), fill_value)
 
 
 def _scatter_number(x: Tensor, dim: int, index: Tensor, value: float, **reduce: Any) -> Tensor:
@@ -125,7 +153,7 @@ def _in_order(choose: Callable[..., Tensor]) -> Callable[..., tuple[Tensor, Tens
         keeps = keepdim and x.dim() > 0
         chosen = (part.gather(-1, place) for part in (rows, positions))
         value, position = (part.movedim(-1, dim) if keeps else part.squeeze(-1) for part in chosen)
-        return value, position
+        return value.contiguous(), position.contiguous()
 
     return decomposition
 
@@ -188,6 +216,8 @@ LOOKUPS: dict[Any, Callable[..., Any]] = {
         for name in _ALONG_A_DIMENSION.split()
     },
     aten.as_strided.default: _as_strided,
+    aten.as_strided_copy.default: _as_strided,
+    aten.as_strided_scatter.default: _as_strided_scatter,
     aten.bucketize.Scalar: lambda x, row, **options: torch.searchsorted(row, x, **options),
     aten.bucketize.Tensor: lambda x, row, **options: torch.searchsorted(row, x, **options),
     aten.diagonal.default: _diagonal,
@@ -203,6 +233,7 @@ LOOKUPS: dict[Any, Callable[..., Any]] = {
     aten.mode.default: _in_order(_most_frequent),
     aten.nanmedian.default: lambda x: _nanmedian(x.reshape(-1))[0],
     aten.nanmedian.dim: _nanmedian,
+    aten.nonzero_static.default: _nonzero_static,
     aten.put.default: lambda x, index, source, accumulate=False: (
         x.reshape(-1).index_put((index.reshape(-1),), source.reshape(-1), accumulate).view(x.shape)
     ),

@@ -28,7 +28,8 @@ def _checking(op: Any) -> Callable[..., Any]:
 
 def _solve(a: Tensor, b: Tensor, left: bool = True, check_errors: bool = False) -> tuple[Tensor, ...]:
     factors, pivots, info = torch.linalg.lu_factor_ex(a, check_errors=check_errors)
-    is_vector = b.dim() == 1 or (b.dim() == a.dim() - 1 and b.shape == a.shape[:-1])
+    # From the last size, which is the least likely to vary.
+    is_vector = b.dim() == 1 or (b.dim() == a.dim() - 1 and b.shape[::-1] == a.shape[-2::-1])
     solution = torch.linalg.lu_solve(factors, pivots, b.unsqueeze(-1) if is_vector else b, left=left)
     return solution.squeeze(-1) if is_vector else solution, factors, pivots, info
 
@@ -53,6 +54,19 @@ def _determinant(a: Tensor) -> tuple[Tensor, ...]:
 def _log_determinant(a: Tensor) -> tuple[Tensor, ...]:
     diagonal, *rest = _signed_diagonal(a)
     return diagonal.sign().prod(-1), diagonal.abs().log().sum(-1), *rest
+
+
+def _unpacked(factors: Tensor, pivots: Tensor, unpack_data: bool = True, unpack_pivots: bool = True) -> Any:
+    rows, steps = factors.size(-2), pivots.size(-1)
+    if not unpack_data or not unpack_pivots:
+        return NotImplemented
+    identity = torch.eye(rows, dtype=factors.dtype, device=factors.device)
+    later = torch.arange(steps + 1, rows + 1, dtype=pivots.dtype, device=pivots.device)
+    exchanges = torch.cat([pivots, later.expand(*pivots.shape[:-1], -1)], -1)
+    # With the identity for both factors, a solver only exchanges rows.
+    identity = identity.expand(*factors.shape[:-2], -1, -1)
+    order = torch.linalg.lu_solve(identity, exchanges, identity, adjoint=True)
+    return order, (factors.tril(-1)[..., :steps] + identity[..., :steps]), factors[..., :steps, :].triu()
 
 
 def _cholesky_solve(b: Tensor, factor: Tensor, upper: bool = False) -> Any:
@@ -101,6 +115,10 @@ MATRICES: dict[Any, Callable[..., Any]] = {
     aten.cholesky_solve.default: _cholesky_solve,
     aten.linalg_cholesky_ex.default: _checking(aten.linalg_cholesky_ex.default),
     aten.linalg_lu_factor_ex.default: _checking(aten.linalg_lu_factor_ex.default),
+    aten.linalg_lu.default: lambda a, pivot=True: (
+        _unpacked(*torch.linalg.lu_factor_ex(a)[:2]) if pivot else NotImplemented
+    ),
+    aten.lu_unpack.default: _unpacked,
     aten.linalg_inv_ex.default: _inverse,
     aten.triangular_solve.default: _triangular_solve,
 }

@@ -36,9 +36,10 @@ class OneDevice(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: object, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
-        devices = [leaf.device for leaf in pytree.tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
-        if len(set(devices)) > 1:
-            name = getattr(func, "__name__", "")
+        name, leaves = getattr(func, "__name__", ""), pytree.tree_leaves((args, kwargs))
+        # Torch itself takes a number on the host, and wants the places of a split there.
+        devices = [x.device for x in leaves if isinstance(x, Tensor) and (x.dim() > 0 or not x.is_cpu)]
+        if len(set(devices)) > 1 and name != "tensor_split":
             changes_first = name in _IN_PLACE or (name.endswith("_") and not name.endswith("__"))
             device = devices[0] if changes_first else next(each for each in devices if each.type != "cpu")
             args, kwargs = pytree.tree_map_only(Tensor, lambda x: x.to(device), (args, kwargs))

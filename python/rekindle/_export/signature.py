@@ -20,7 +20,7 @@ def is_tensor(leaf: object) -> bool:
     return isinstance(leaf, Node) and isinstance(example_of(leaf), torch.Tensor)
 
 
-def _inputs_of(model: torch.nn.Module, program: ExportedProgram) -> list[tuple[Path, Node]]:
+def _arguments_of(model: torch.nn.Module, program: ExportedProgram) -> dict[int | str, Any]:
     users = [spec.kind.name == "USER_INPUT" for spec in program.graph_signature.input_specs]
     nodes = [node for node, is_given in zip(program.graph.nodes, users) if is_given]
     arguments, keywords = pytree.tree_unflatten(nodes, program.call_spec.in_spec)
@@ -28,8 +28,7 @@ def _inputs_of(model: torch.nn.Module, program: ExportedProgram) -> list[tuple[P
     declared = {
         name: keywords[name] for name in inspect.signature(model.forward).parameters if name in keywords
     }
-    leaves = leaves_of({**dict(enumerate(arguments)), **declared, **keywords})
-    return [(path, node) for path, node in leaves if is_tensor(node)]
+    return {**dict(enumerate(arguments)), **declared, **keywords}
 
 
 def _output_name(path: Path) -> str:
@@ -38,7 +37,9 @@ def _output_name(path: Path) -> str:
 
 class Signature:
     def __init__(self, model: torch.nn.Module, program: ExportedProgram) -> None:
-        self.inputs = _inputs_of(model, program)
+        arguments = _arguments_of(model, program)
+        self.inputs = [(path, node) for path, node in leaves_of(arguments) if is_tensor(node)]
+        gaps = [key for key, node in arguments.items() if isinstance(node, Node) and example_of(node) is None]
         given = next(node for node in program.graph.nodes if node.op == "output").args[0]
         returned, updated, state = [], {}, []
         for node, spec in zip(given, program.graph_signature.output_specs):
@@ -69,4 +70,4 @@ class Signature:
             raise UnsupportedModelError(
                 "the model must return tensors, in tuples, lists, dicts or dataclasses"
             )
-        self.returns: dict[str, Any] = {"outline": outline, "updates": updates}
+        self.call: dict[str, Any] = {"outline": outline, "updates": updates, "gaps": gaps}

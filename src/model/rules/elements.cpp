@@ -30,7 +30,7 @@ const std::array<Signature, 9> signatures{{
             "spherical_bessel_j0", "sqrt", "square", "tan", "tanh", "trigamma", "trunc"}},
     {2, 0, {"atan2", "bitwise_and", "bitwise_or", "bitwise_xor", "complex", "copysign", "div", "div_floor",
             "div_trunc", "eq", "fmax", "fmin", "fmod", "gcd", "ge", "gt", "heaviside", "hermite_h", "hermite_he",
-            "hypot", "igamma", "igammac", "laguerre", "lcm", "le", "legendre", "logaddexp", "logaddexp2",
+            "hypot", "igamma", "igammac", "laguerre", "lcm", "ldexp", "le", "legendre", "logaddexp", "logaddexp2",
             "logical_and", "logical_or", "logical_xor", "lt", "maximum", "minimum", "mul", "ne", "nextafter", "polar",
             "pow", "remainder", "shift_left", "shift_right", "xlog1py", "xlogy", "zeta"}},
     {3, 0, {"binary_cross_entropy", "clamp", "lerp", "where"}},
