@@ -22,7 +22,7 @@ REFUSED = {
     "random numbers": """
         bernoulli cauchy exponential geometric log_normal multinomial normal normal.in_place normal.number_mean
         rand_like randint randint_like randn randn_like uniform nn.functional.fractional_max_pool2d
-        nn.functional.fractional_max_pool3d
+        nn.functional.fractional_max_pool3d nn.functional.rrelu
     """,
     "sizes that depend on data": "argwhere masked_select nonzero unique unique_consecutive",
     "no dense tensor in a file's dtypes as a result": "broadcast_shapes chalf item to_sparse",

@@ -160,6 +160,7 @@ def test_special_values_and_functions(path):
                 2**x,
             ),
             (x.sigmoid().logit(), x.tanh().erfinv(), x.round(decimals=1), x.signbit(), x.cumprod(0)),
+            (x / x.max().item(), x.ldexp(n[:, None]), F.rrelu(x)),
         )
 
     check(path, function, lambda n: (torch.randn(n, 4), torch.randint(9, (n,))), varying=[[0], [0]])

@@ -52,6 +52,14 @@ def test_a_model_on_the_device_keeps_its_attributes_devices_and_autocast(path, d
     assert_same(rekindle.load(path)(x), expected)
 
 
+def test_a_model_with_state_is_refused_and_keeps_it(path):
+    model = Function(lambda x: x * model.calls.add_(1))
+    model.calls = torch.zeros((), device="gpu")
+    with pytest.raises(RuntimeError, match="calls"):
+        rekindle.export(model, torch.ones(2).gpu(), path)
+    assert model.calls.item() == 0
+
+
 def test_layers_on_the_device_export_as_on_the_host(path):
     def function(x, lstm, gru, norm, encoder, image):
         return lstm(x[0]), gru(x[0]), norm(x), encoder(x), image(x[None]), F.dropout(x, training=False)
@@ -73,12 +81,15 @@ def test_tied_weights_on_the_device_are_stored_once(path):
 
 
 def test_the_hosts_autocast_is_kept(path):
-    def function(x, layer):
+    def function(x, linear, gru, rnn):
         with torch.autocast("cpu", dtype=torch.bfloat16):
-            return layer(x)
+            return linear(x), gru(x)[0], rnn(x)[0]
 
-    model = export_function(path, function, (x := torch.randn(3, 4),), nn.Linear(4, 2))
-    assert_same(rekindle.load(path)(x), model(x).detach())
+    layers = nn.Linear(4, 2), nn.GRU(4, 2), nn.RNN(4, 2)
+    model = export_function(path, function, (x := torch.randn(3, 4),), *layers)
+    for ours, theirs in zip(rekindle.load(path)(x), model(x), strict=True):
+        assert ours.dtype == theirs.dtype
+        assert_same(ours.bfloat16(), theirs.detach().bfloat16())  # each rounds its products to bfloat16
 
 
 def test_a_model_written_for_cuda_exports(path):

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.fx import Node
 
 from .._compiler.operators import Arguments, as_pointwise, example_of
 from .._compiler.section import tensors_in
@@ -107,6 +108,18 @@ def _wrapped(number: Any, dtype: torch.dtype) -> Any:
     return torch.tensor(number, device="cpu").to(dtype).item()
 
 
+def _without_item(operand: Any, compute: torch.dtype) -> Any:
+    """The tensor that a number was taken from, where that gives the same result."""
+    if not isinstance(operand, Node) or operand.target is not torch.ops.aten._local_scalar_dense.default:
+        return operand
+    source = example_of(operand.args[0])
+    return (
+        operand.args[0]
+        if source.dim() == 0 and (compute.itemsize >= 4 or compute == source.dtype)
+        else operand
+    )
+
+
 def _product(given: Arguments) -> Operation:
     values = list(given.values())
     if "alpha" not in given:
@@ -133,4 +146,5 @@ def on_elements(op: Any, given: Arguments, result: torch.Tensor) -> Operation | 
         return None
     if complex_dtypes and not compute.is_complex and name not in ("complex", "identity", "polar"):
         compute = functools.reduce(torch.promote_types, complex_dtypes)
+    inputs = [_without_item(operand, compute) for operand in inputs]
     return Operation(name, inputs, {"compute": compute, "scalars": scalars})

@@ -60,9 +60,14 @@ def left_unchanged(model: torch.nn.Module) -> Iterator[None]:
     """A cache that the model fills while it is traced would keep tensors that have no data."""
     # A module's attributes, those of an object among them, and that object's lists and dicts.
     saved = [(own, copy.copy(own)) for module in model.modules() for own in _containers_in(vars(module), 3)]
+    # Tracing computes with single numbers for real, in place too.
+    tensors = (x for module in model.modules() for x in vars(module).values() if isinstance(x, Tensor))
+    numbers = [(x, x.clone()) for x in tensors if x.numel() == 1]
     try:
         yield
     finally:
+        for number, value in numbers:
+            number.data.copy_(value)
         for own, before in saved:
             if isinstance(own, list):
                 own[:] = before

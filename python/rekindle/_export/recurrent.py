@@ -45,7 +45,9 @@ def _network(
     bidirectional: bool,
     batch_first: bool,
 ) -> tuple[Tensor, ...]:
-    if torch.is_autocast_enabled(kind := sequence.device.type) and sequence.dtype != torch.float64:
+    kind = sequence.device.type
+    stays_wide = sequence.dtype == torch.float64 or (kind, cell) == ("cpu", "gru")  # as in a call
+    if torch.is_autocast_enabled(kind) and not stays_wide:
         sequence, first, parameters = pytree.tree_map_only(
             Tensor, lambda x: x.to(torch.get_autocast_dtype(kind)), (sequence, first, parameters)
         )
