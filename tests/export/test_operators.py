@@ -213,8 +213,10 @@ def test_solvers_and_their_errors(path):
         lambda n: (torch.randn(n, 3, 3) + 4 * torch.eye(3), torch.randn(3, 2)),
         varying=[[0], []],
     )
-    with pytest.raises(RuntimeError, match="failed one of the model's checks"):
-        rekindle.load(path)(torch.zeros(2, 3, 3), torch.ones(3, 2))[0].cpu()
+    for checked in (torch.inverse, lambda a: torch.linalg.cholesky_ex(a, check_errors=True)[0]):
+        export_function(path, checked, (torch.eye(3),))
+        with pytest.raises(RuntimeError, match="failed one of the model's checks"):
+            rekindle.load(path)(torch.zeros(3, 3)).cpu()
 
 
 def test_sampling_at_places_from_data(path):

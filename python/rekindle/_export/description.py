@@ -109,7 +109,7 @@ class Description:
     def _node(self, node: Node, operation: Operation) -> dict[str, Any]:
         results = tensors_in(node)[: operation.outputs]
         if operation.op == "check":
-            results = [torch.empty_like(example_of(node.args[0]), dtype=torch.bool)]
+            results = [torch.empty_like(example_of(operation.inputs[0]), dtype=torch.bool)]
         names = [node.name] if is_tensor(node) else [f"{node.name}.{place}" for place in range(len(results))]
         attributes = operation.attributes.items()
         return {

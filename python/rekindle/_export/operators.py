@@ -306,10 +306,11 @@ _OTHERS: dict[str, Callable[[Arguments], Operation | None]] = {
 
 def check_of(node: Node) -> Operation | None:
     """For a node that has no result, and only raises."""
-    name = node.target.overloadpacket.__name__ if isinstance(node.target, torch._ops.OpOverload) else None
+    op, *arguments = node.args[1:] if str(node.target) == "with_effects" else (node.target, *node.args)
+    name = op.overloadpacket.__name__ if isinstance(op, torch._ops.OpOverload) else None
     if name not in ("_assert_async", "_linalg_check_errors"):
         return None
-    return Operation("check", node.args[:1], {"compute": torch.bool, "scalars": [name == "_assert_async"]})
+    return Operation("check", arguments[:1], {"compute": torch.bool, "scalars": [name == "_assert_async"]})
 
 
 def operation_of(node: Node) -> Operation | None:
