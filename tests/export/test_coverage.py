@@ -1,4 +1,4 @@
-"""What the device can run with fixed sizes exports, and gives the CPU's results: OpInfo, and random programs."""
+"""What the device can run with fixed sizes exports, and matches the CPU: OpInfo, and random programs."""
 
 import copy
 import os
@@ -20,9 +20,9 @@ pytestmark = needs_later_torch
 
 REFUSED = {
     "random numbers": """
-        bernoulli cauchy exponential geometric log_normal multinomial normal normal.in_place normal.number_mean
-        rand_like randint randint_like randn randn_like uniform nn.functional.fractional_max_pool2d
-        nn.functional.fractional_max_pool3d nn.functional.rrelu
+        bernoulli cauchy exponential geometric log_normal multinomial normal normal.in_place
+        normal.number_mean rand_like randint randint_like randn randn_like uniform
+        nn.functional.fractional_max_pool2d nn.functional.fractional_max_pool3d nn.functional.rrelu
     """,
     "sizes that depend on data": "argwhere masked_select nonzero unique unique_consecutive",
     "no dense tensor in a file's dtypes as a result": "broadcast_shapes chalf item to_sparse",
@@ -32,14 +32,16 @@ REFUSED = {
     """,
     "eigenvalues and singular values, whose core runs on the host": """
         linalg.cond linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh linalg.matrix_rank
-        linalg.matrix_rank.hermitian linalg.matrix_sqrth linalg.pinv linalg.pinv.hermitian linalg.pinv.singular
-        linalg.polar linalg.svd linalg.svdvals norm.nuc pca_lowrank pinverse svd svd_lowrank
+        linalg.matrix_rank.hermitian linalg.matrix_sqrth linalg.pinv linalg.pinv.hermitian
+        linalg.pinv.singular linalg.polar linalg.svd linalg.svdvals norm.nuc pca_lowrank pinverse svd
+        svd_lowrank
     """,
     "no operator in files": """
         _segment_reduce.lengths _segment_reduce.offsets frexp geqrf hash_tensor histogram histogramdd
-        linalg.householder_product linalg.ldl_factor linalg.ldl_factor_ex linalg.ldl_solve linalg.qr matrix_exp
-        max_pool2d_with_indices_backward nn.functional.interpolate.inter-area
-        nn.functional.linear_cross_entropy.chunked nn.functional.linear_cross_entropy.chunked_none ormqr resize_as_
+        linalg.householder_product linalg.ldl_factor linalg.ldl_factor_ex linalg.ldl_solve linalg.qr
+        matrix_exp max_pool2d_with_indices_backward nn.functional.interpolate.inter-area
+        nn.functional.linear_cross_entropy.chunked nn.functional.linear_cross_entropy.chunked_none ormqr
+        resize_as_
     """,
 }
 REFUSED_NAMES = " ".join(REFUSED.values()).split()

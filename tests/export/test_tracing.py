@@ -98,7 +98,8 @@ def test_a_model_written_for_cuda_exports(path):
         class Model(torch.nn.Linear):
             def forward(self, x):
                 with torch.autocast("cuda"):
-                    y = super().forward(x.cuda() + torch.arange(4, device="cuda") + torch.ones(4).to("cuda:0"))
+                    shift = torch.arange(4, device="cuda") + torch.ones(4).to("cuda:0")
+                    y = super().forward(x.cuda() + shift)
                 return y if y.is_cuda else -y
         model, x = Model(4, 2).cuda(), torch.randn(3, 4)
         rekindle.export(model, x, {str(path)!r})

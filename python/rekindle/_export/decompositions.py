@@ -100,7 +100,7 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
     table: dict[Any, Any] = torch.export.default_decompositions().materialize()
     whole = {*TRANSLATED, *WHOLE}
     kept = {op: rule for op, rule in table.items() if op.overloadpacket.__name__ not in whole}
-    if hasattr(aten, "_fused_rms_norm"):  # torch leaves it whole where a device has a kernel for it
+    if torch.__version__ >= "2.9":  # it leaves _fused_rms_norm whole where a device has a kernel for it
         kept[aten.rms_norm.default] = lambda x, shape, weight=None, eps=None: (
             aten._fused_rms_norm.default.decompose(x, shape, weight, eps)[0]
         )

@@ -1,4 +1,4 @@
-"""Torch's pointwise operators and products as those of a file. torch.compile's front end knows many of them."""
+"""Torch's pointwise operators and products as those of a file. torch.compile's front end knows many."""
 
 from __future__ import annotations
 

@@ -105,7 +105,7 @@ class Formulas:
         ]
 
     def _unsqueezed_sizes(self) -> list[Any]:
-        """The derived sizes that a squeeze has kept. Where one is 1, the model would go on with another rank."""
+        """The derived sizes that a squeeze has kept. Where one is 1, the model would have another rank."""
         sizes = []
         for node in self._program.graph.find_nodes(op="call_function", target=torch.ops.aten.squeeze.dims):
             source = example_of(node.args[0])

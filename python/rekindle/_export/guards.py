@@ -1,8 +1,8 @@
 """Keeps the trace from assuming of the sizes what only strides depend on.
 
 Torch records each question about a varying size as a condition. A file has no strides and checks every node's
-shapes itself, so many of those would only refuse good inputs. They cannot be dropped afterwards, because torch
-does not record a question twice, and the model itself may ask the same one.
+shapes itself, so many of those would only refuse good inputs. They cannot be dropped afterwards, because
+torch does not record a question twice, and the model itself may ask the same one.
 """
 
 from __future__ import annotations

@@ -31,11 +31,11 @@ def _memory_order(x: Tensor) -> list[int]:
     return sorted(range(x.dim()), key=lambda dim: -strides[dim])
 
 
-def _offset_within(x: Tensor, sizes: Sequence[int], strides: Sequence[int], offset: int | None) -> int | None:
+def _offset_within(x: Tensor, sizes: Sequence[int], strides: Sequence[int], offset: int | None) -> Any:
     """A file has no strides, but a view that stays within a dense tensor is a lookup in it."""
-    offset = 0 if offset is None else offset - x.storage_offset()
-    last = offset + sum((size - 1) * stride for size, stride in zip(sizes, strides))
-    return offset if is_dense(x) and offset >= 0 and last < x.numel() else None
+    first = 0 if offset is None else offset - x.storage_offset()
+    last = first + sum((size - 1) * stride for size, stride in zip(sizes, strides))
+    return first if is_dense(x) and first >= 0 and last < x.numel() else None
 
 
 def _as_strided(x: Tensor, sizes: Sequence[int], strides: Sequence[int], offset: int | None = None) -> Any:

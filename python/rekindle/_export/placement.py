@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -13,13 +14,11 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
-_IN_PLACE = {
-    f"__{name}__" for name in "setitem iadd isub imul itruediv ifloordiv imod ipow iand ior ixor".split()
-}
+_IN_PLACE = re.compile(r"__(setitem|i(add|sub|mul|truediv|floordiv|mod|pow|and|or|xor))__|.*[^_]_")
 
 
 def placed_for(model: torch.nn.Module, inputs: Any) -> Any:
-    """Copies of the inputs, beside the weights. One tensor that is given twice would be traced as one input."""
+    """Copies of the inputs, beside the weights. A tensor that is given twice would be traced as one."""
     devices = [tensor.device for tensor in itertools.chain(model.parameters(), model.buffers())]
     gpus = [device for device in devices if device.type == "gpu"]
 
@@ -40,8 +39,11 @@ class OneDevice(TorchFunctionMode):
         # Torch itself takes a number on the host, and wants the places of a split there.
         devices = [x.device for x in leaves if isinstance(x, Tensor) and (x.dim() > 0 or not x.is_cpu)]
         if len(set(devices)) > 1 and name != "tensor_split":
-            changes_first = name in _IN_PLACE or (name.endswith("_") and not name.endswith("__"))
-            device = devices[0] if changes_first else next(each for each in devices if each.type != "cpu")
+            device = (
+                devices[0]
+                if _IN_PLACE.fullmatch(name)
+                else next(each for each in devices if each.type != "cpu")
+            )
             args, kwargs = pytree.tree_map_only(Tensor, lambda x: x.to(device), (args, kwargs))
         return func(*args, **(kwargs or {}))
 
