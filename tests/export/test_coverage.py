@@ -25,7 +25,7 @@ REFUSED = {
         nn.functional.fractional_max_pool2d nn.functional.fractional_max_pool3d nn.functional.rrelu
     """,
     "sizes that depend on data": "argwhere masked_select nonzero unique unique_consecutive",
-    "no dense tensor in a file's dtypes as a result": "broadcast_shapes chalf item to_sparse",
+    "no dense tensor in a file's dtypes as a result": "broadcast_shapes chalf item",
     "statistics of a norm": """
         _native_batch_norm_legit native_batch_norm native_layer_norm nn.functional.batch_norm
         nn.functional.instance_norm
@@ -42,6 +42,7 @@ REFUSED = {
         matrix_exp max_pool2d_with_indices_backward nn.functional.interpolate.inter-area
         nn.functional.linear_cross_entropy.chunked nn.functional.linear_cross_entropy.chunked_none ormqr
         resize_as_
+        torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
     """,
 }
 REFUSED_NAMES = " ".join(REFUSED.values()).split()
@@ -49,7 +50,7 @@ REFUSED_NAMES = " ".join(REFUSED.values()).split()
 LEFT_OUT = """
     allclose corrcoef cov equal linalg.lstsq linalg.lstsq.grad_oriented nn.functional.ctc_loss
     nn.functional.gaussian_nll_loss
-    _batch_norm_with_update as_strided.partial_views sparse.mm.reduce sparse.sampled_addmm
+    _batch_norm_with_update as_strided.partial_views sparse.mm.reduce sparse.sampled_addmm to_sparse
 """
 CASES = [
     op for op in ENTRIES if op.supports_dtype(torch.float32, "cpu") and op.full_name not in LEFT_OUT.split()

@@ -98,7 +98,8 @@ def _replace_one(x: Tensor, source: Tensor, dim: int, index: int) -> Any:
 
 def decompositions() -> dict[Any, Callable[..., Any]]:
     table: dict[Any, Any] = torch.export.default_decompositions().materialize()
-    whole = {*TRANSLATED, *WHOLE}
+    # Torch's pieces for the last one give another second result.
+    whole = {*TRANSLATED, *WHOLE, "_scaled_dot_product_flash_attention_for_cpu"}
     kept = {op: rule for op, rule in table.items() if op.overloadpacket.__name__ not in whole}
     if torch.__version__ >= "2.9":  # it leaves _fused_rms_norm whole where a device has a kernel for it
         kept[aten.rms_norm.default] = lambda x, shape, weight=None, eps=None: (
