@@ -266,6 +266,7 @@ def test_pooling_and_interpolation(path):
             ],
             F.interpolate(x, (5, 20), mode="bicubic", align_corners=True),
             F.interpolate(x, (4, 4), mode="bilinear", antialias=True),
+            F.interpolate((x > 0).byte(), (5, 20)),
             F.pixel_shuffle(x, 2),
         )
 

@@ -109,7 +109,7 @@ Tensors pool(const Call& call, bool is_maximum) {
 
 Tensors interpolate(const Call& call) {
   const Tensor& input = call.input(0);
-  require_alike_floats(input);
+  require(is_floating(input.dtype) || input.dtype == Dtype::u8, "it cannot take ", input.dtype);
   const auto mode = call.choice<ops::Interpolation::Mode>(
       "mode", {"nearest", "nearest_exact", "linear", "cubic", "antialiased_linear", "antialiased_cubic"});
   ops::Interpolation job{mode, call.flag("align_corners"), {}};
