@@ -12,20 +12,20 @@ from torch import Tensor
 from torch._decomp import get_decompositions
 
 from .._symbolic import statically_known_true
+from .composites import COMPOSITES
+from .elements import WHOLE
+from .lookups import LOOKUPS
+from .matrices import MATRICES
 from .operators import TRANSLATED
 
 aten = torch.ops.aten
 
 _WIDEST_HEAD = 256
-_FUSED_WHOLE = "addcmul elu gelu hardsigmoid hardswish hardtanh leaky_relu mish silu softplus"
-_BY_TORCH: list[Any] = [
-    aten._native_batch_norm_legit.no_stats,
-    aten.linalg_vector_norm,
-    aten.native_group_norm,
-    aten.native_dropout,
-    aten.pixel_shuffle,
-    aten.pixel_unshuffle,
-]
+# Not every release has each of these.
+_BY_TORCH = """
+    _weight_norm_interface addmv dist linalg_vector_norm narrow_copy native_dropout native_group_norm
+    permute_copy pixel_shuffle pixel_unshuffle tril_indices triu_indices
+"""
 
 
 def _batch_norm(
@@ -98,11 +98,20 @@ def _replace_one(x: Tensor, source: Tensor, dim: int, index: int) -> Any:
 
 def decompositions() -> dict[Any, Callable[..., Any]]:
     table: dict[Any, Any] = torch.export.default_decompositions().materialize()
-    whole = {*TRANSLATED, *_FUSED_WHOLE.split()}
+    # Torch's pieces for the last one give another second result.
+    whole = {*TRANSLATED, *WHOLE, "_scaled_dot_product_flash_attention_for_cpu"}
     kept = {op: rule for op, rule in table.items() if op.overloadpacket.__name__ not in whole}
+    if torch.__version__ >= "2.9":  # it leaves _fused_rms_norm whole where a device has a kernel for it
+        kept[aten.rms_norm.default] = lambda x, shape, weight=None, eps=None: (
+            aten._fused_rms_norm.default.decompose(x, shape, weight, eps)[0]
+        )
+    by_torch = [getattr(aten, name) for name in _BY_TORCH.split() if hasattr(aten, name)]
     return {
         **kept,
-        **get_decompositions(_BY_TORCH),
+        **get_decompositions([aten._native_batch_norm_legit.no_stats, *by_torch]),
+        **COMPOSITES,
+        **LOOKUPS,
+        **MATRICES,
         aten._native_batch_norm_legit_no_training.default: _batch_norm,
         aten.max.dim: lambda x, dim, keepdim=False: (x.amax(dim, keepdim), x.argmax(dim, keepdim)),
         aten.min.dim: lambda x, dim, keepdim=False: (x.amin(dim, keepdim), x.argmin(dim, keepdim)),
@@ -110,6 +119,8 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
         aten.scaled_dot_product_attention.default: _attention,
         aten.select_scatter.default: _replace_one,
         aten.split_with_sizes.default: _split,
+        aten.unbind_copy.int: lambda x, dim=0: [part.clone() for part in x.unbind(dim)],
+        aten.view_copy.default: lambda x, size: x.reshape(size).clone(),
         aten.var_mean.correction: lambda x, dim=None, correction=None, keepdim=False: (
             x.var(dim, correction=correction, keepdim=keepdim),
             x.mean(dim, keepdim),
