@@ -47,8 +47,10 @@ def is_comparable(family, name, number, dtype):
         return number > 0  # the forward pass refuses the others
     if family == "histc":  # the CPU has none for integers, and its bins overflow
         return dtype.is_floating_point and not 1e37 < abs(number) <= torch.finfo(dtype).max
-    if family.endswith("powsum") or (family == "logspace" and dtype == torch.int64):
-        return not abs(number) > 65504  # torch takes pow off the CPU; the CPU's powers lose all digits
+    if family.endswith("powsum"):  # on other devices torch calls pow, which refuses such an exponent
+        return not abs(number) > 65504
+    if family == "logspace" and dtype in INTEGERS:  # the CPU's step overflows
+        return not abs(number) > 2**30
     wraps = is_among(family, BOUNDING) and dtype == torch.uint8 and number < 0
     is_off = is_among(family, EARLIER_CPU_IS_OFF) or (name == "alpha" and number == -(2**63))
     return not (IS_EARLIER_TORCH and (wraps or is_off))
@@ -162,6 +164,8 @@ def test_an_integer_bound_past_the_range_is_no_bound(dtype):
     [
         lambda x: x.fill_(-1e9),
         lambda x: x.masked_fill_(x == 0, -1e9),
+        lambda x: x.masked_fill_(x == 0, torch.tensor(-1e9, device="gpu")),
+        lambda x: x.index_fill_(0, x.long(), torch.tensor(-1e9, device="gpu")),
         lambda x: x.index_fill_(0, x.long(), -1e9),
         lambda x: x.scatter_(0, x.long(), -1e9),
         lambda x: F.pad(x, (1, 1), value=-1e9),

@@ -53,7 +53,7 @@ OPERATOR(masked_fill__Tensor) {
   TORCH_CHECK(value.dim() == 0,
               "masked_fill_ only supports a 0-dimensional value tensor, but got tensor with ", value.dim(),
               " dimension(s).");
-  const bool may_not_fit = !c10::canCast(value.scalar_type(), self.scalar_type());
+  const bool may_not_fit = value.dtype() != self.dtype();
   if (value.device() != self.device() || may_not_fit)
     return kernel_masked_fill__Scalar(self, mask, value.item());
   const Tensor filler = self.is_alias_of(value) ? value.clone() : value;
