@@ -11,27 +11,9 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import rekindle
-from support import assert_same, check, run_script, sample, scattered, tensors_in
+from compiler.checks import check_compiled, launches, leaf
+from support import assert_same, check, run_script, sample, scattered
 from support.releases import define_operator, later_only, since
-
-
-def leaf(*shape):
-    return sample(*shape).requires_grad_()
-
-
-def check_compiled(function, *inputs, **options):
-    compiled = torch.compile(function, **{"fullgraph": True} | options)
-    check(lambda *given: (compiled if tensors_in(given)[0].is_gpu else function)(*given), *inputs)
-    return compiled
-
-
-def launches(function, *inputs):
-    moved = [tensor.detach().gpu() for tensor in inputs]
-    function(*moved)
-    before = rekindle.counters()["launches"]
-    function(*moved)
-    return rekindle.counters()["launches"] - before
-
 
 FUSED_WHOLE = {
     "chain": (lambda x: x.sin() + x.cos(), [(5, 7)]),

@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from compiler.test_compile import check_compiled, launches, leaf
+from compiler.checks import check_compiled, launches, leaf
 from operators.test_resample import FILTERS
 from support import assert_same, channels_last, sample
 from support.releases import needs_later_torch
