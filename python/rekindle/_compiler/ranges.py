@@ -40,7 +40,12 @@ def without_slack(op: Any, given: dict[str, Any], dtype: torch.dtype) -> dict[st
     if op.overloadpacket.__name__ not in _BOUNDING or dtype.is_floating_point or dtype.is_complex:
         return given
     low, high = _ends_of(dtype)
-    bounds = {key: value for key, value in given.items() if isinstance(value, int)}
+    bounds = {
+        key: value
+        for key, value in given.items()
+        # Hardtanh takes floats as int64 here, and its defaults are floats.
+        if isinstance(value, int) or (isinstance(value, float) and abs(value) < 2**63)
+    }
     return given | {
         key: max(bound, low) if key.startswith("min") else min(bound, high) for key, bound in bounds.items()
     }

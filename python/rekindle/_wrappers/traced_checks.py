@@ -32,9 +32,7 @@ def _listed(tensors: Any) -> list[Tensor]:
     return list(tensors) if isinstance(tensors, (list, tuple)) else [tensors]
 
 
-def _check_casts_in_place(
-    original: Callable[..., Any], mode: Any, op: Any, types: Any, arguments: Any, keywords: Any
-) -> Any:
+def _check_cast_in_place(mode: Any, op: Any, arguments: Any, keywords: Any) -> None:
     """A traced `integers.mul_(0.5)` would truncate."""
     if (twin := _out_of_place(op)) is not None:
         targets = _listed(arguments[0])
@@ -46,9 +44,20 @@ def _check_casts_in_place(
                     raise RuntimeError(
                         f"result type {result.dtype} can't be cast to the desired output type {target.dtype}"
                     )
+
+
+def _trace(
+    original: Callable[..., Any], mode: Any, op: Any, types: Any, arguments: Any, keywords: Any
+) -> Any:
+    if op.name() in ("aten::hardtanh", "aten::hardtanh_"):
+        source, low = (*arguments, -1)[:2]
+        # Older releases refuse a negative bound here, though it is no bound.
+        if source.device.type == "gpu" and source.dtype == torch.uint8 and low < 0:
+            arguments = (source, 0, *arguments[2:])
+    _check_cast_in_place(mode, op, arguments, keywords)
     return original(mode, op, types, arguments, keywords)
 
 
 def install() -> None:
     wrap(_meta_registrations, "check_grid_sampler_3d", _check_volume_sampling)
-    wrap(FakeTensorMode, "dispatch" if IS_TORCH_2_2 else "_dispatch_impl", _check_casts_in_place)
+    wrap(FakeTensorMode, "dispatch" if IS_TORCH_2_2 else "_dispatch_impl", _trace)
