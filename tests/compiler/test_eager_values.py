@@ -49,7 +49,7 @@ def test_an_integer_bound_past_the_range_is_no_bound(dtype):
     values = torch.tensor([low, 0, 10, high], dtype=dtype)
     compiled = torch.compile(function, fullgraph=True)
     assert_same(compiled(values.gpu()), [values, values, values, values.clamp(min=5)])
-    assert_same(torch.compile(F.hardtanh)(values.gpu(), low - 7, high + 7), values)
+    assert_same(torch.compile(F.hardtanh)(values.gpu(), low - 7, high + 7, inplace=True), values)
     assert_same(torch.compile(F.hardtanh)(values.gpu()), values.clamp(max(low, -1), 1))
 
 

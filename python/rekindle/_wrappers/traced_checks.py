@@ -50,7 +50,7 @@ def _trace(
     original: Callable[..., Any], mode: Any, op: Any, types: Any, arguments: Any, keywords: Any
 ) -> Any:
     if op.name() in ("aten::hardtanh", "aten::hardtanh_"):
-        source, low = (*arguments, -1)[:2]
+        source, low = arguments[0], arguments[1] if len(arguments) > 1 else -1
         # Older releases refuse a negative bound here, though it is no bound.
         if source.device.type == "gpu" and source.dtype == torch.uint8 and low < 0:
             arguments = (source, 0, *arguments[2:])

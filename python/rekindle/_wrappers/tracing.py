@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
@@ -39,6 +39,12 @@ def _python_kernels(op: Any, kernels: dict[DispatchKey, Callable[..., Any]]) -> 
             yield
     finally:
         op._dispatch_cache.clear()
+
+
+def hardtanh_with_any_bounds() -> AbstractContextManager[None]:
+    """The in-place form is tried on meta tensors, where older releases refuse uint8 a negative bound."""
+    op = aten.hardtanh_.default
+    return _python_kernels(op, {**op.py_kernels, DispatchKey.Meta: lambda source, *_, **__: source})
 
 
 def _with_sizes(resize: Any) -> Callable[..., Tensor]:
