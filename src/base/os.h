@@ -1,4 +1,4 @@
-// Every call of the operating system, so that a port changes one file.
+// With saving.h, every call of the operating system, so that a port changes only these.
 #pragma once
 
 #include <functional>

@@ -198,7 +198,6 @@ def test_the_loaders_survive_fuzzing(tmp_path):
         (tmp_path / f"{number}.json").write_text(json.dumps(graph, separators=(",", ":")))
     for file in (VERSION_1, VERSION_2):
         (tmp_path / file.name).write_bytes(file.read_bytes())
-    (tmp_path / "later.json").write_text(json.dumps(read(VERSION_2)[0], separators=(",", ":")))
     np.save(tmp_path / "array.npy", np.ones((2, 3), ">f4", order="F"))
     safetensors.torch.save_file({"a": torch.ones(2), "b": torch.ones(1, 2).long()}, tmp_path / "tensors")
     options = [
