@@ -126,3 +126,11 @@ def test_stock_optimizers_follow_the_cpu(name):
 
     model = torch.nn.Linear(5, 3)
     assert_same(train(copy.deepcopy(model).gpu()), train(model))
+
+
+def test_tensors_that_share_memory_are_changed_in_turn():
+    def function(x):
+        torch._foreach_add_([x, x, x[1:]], 1)
+        torch._foreach_mul_([x[:2500], x[2500:]], [x[2500:], x[:2500]])
+
+    check(function, sample(5000))

@@ -5,6 +5,7 @@
 #include <torch/library.h>
 
 #include "ops/pointwise/multi_tensor.h"
+#include "torch/graph/overlap.h"
 #include "torch/numbers.h"
 
 namespace rekindle::adapter {
@@ -52,6 +53,18 @@ struct Operands {
     return at::native::check_fast_path_restrictions(references);
   }
 
+  // One launch takes its tensors in no order, where the CPU takes them in turn.
+  bool would_race_in_place() const {
+    std::vector<Use> uses{{shared.defined() ? &shared : nullptr}};
+    uses.reserve(lists.size() * lists[0].size() + 1);
+    for (size_t list = 0; list < lists.size(); ++list) {
+      for (size_t i = 0; i < lists[0].size(); ++i) {
+        if (list == 0 || !lists[list][i].is_same(lists[0][i])) uses.push_back({&lists[list][i], list == 0});
+      }
+    }
+    return may_conflict(uses);
+  }
+
   bool per_tensor = false;
 };
 
@@ -65,7 +78,8 @@ class Foreach final : public c10::OperatorKernel {
     const size_t arity = op.schema().arguments().size();
     const Operands operands(torch::jit::last(*stack, arity));
     // The CPU's entry is the loop, whatever device the tensors are on.
-    if (!operands.qualify()) return op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);
+    if (!operands.qualify() || (in_place_ && operands.would_race_in_place()))
+      return op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);
 
     const std::vector<Tensor>& firsts = operands.lists[0];
     const auto role = operands.numbers.empty() ? ops::MultiTensor::Number::first_scalar : role_;
