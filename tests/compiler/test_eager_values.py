@@ -77,7 +77,7 @@ OVERFLOWS = {
 def test_a_number_that_the_dtype_cannot_hold_raises(dtype, function):
     x = sample(6, dtype=dtype)
     for run, given in [(function, x), (torch.compile(function, dynamic=True), x.gpu())]:
-        with pytest.raises(RuntimeError, match=r"without overflow|representable range"):
+        with pytest.raises(RuntimeError, match=r"without overflow|outside the (representable )?range"):
             run(given).cpu()
 
 
@@ -122,3 +122,11 @@ def test_arithmetic_that_eager_mode_refuses(function, error):
 
 def test_integers_change_in_place():
     check_compiled(lambda x: x.mul_(3).clamp_(max=20).add_(x > 4).lt_(9.5), sample(9, dtype=torch.int32))
+
+
+@pytest.mark.parametrize("trains", [False, True])
+def test_a_singular_matrix_raises(trains):
+    compiled = torch.compile(lambda x: torch.linalg.inv(x + 1) * 2, fullgraph=True)
+    assert_same(compiled((torch.eye(3) - 1).gpu().requires_grad_(trains)), torch.eye(3) * 2)
+    with pytest.raises(RuntimeError, match="singular"):
+        compiled(torch.zeros(3, 3).gpu().requires_grad_(trains)).cpu()

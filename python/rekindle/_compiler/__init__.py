@@ -13,7 +13,12 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 from torch.utils import _pytree as pytree
 
-from .._wrappers.tracing import hardtanh_with_any_bounds, inputs_taken_as_distinct, resizes_kept_whole
+from .._wrappers.tracing import (
+    hardtanh_with_any_bounds,
+    inputs_taken_as_distinct,
+    matrix_checks_kept,
+    resizes_kept_whole,
+)
 from .decompositions import DECOMPOSITIONS
 from .layouts import choose_layouts
 from .overlap import eager_on_overlap, refusing_overlap
@@ -53,5 +58,5 @@ def compile_graph(module: GraphModule, example_inputs: Sequence[Any]) -> Callabl
         partition_fn=_partition,
         keep_inference_input_mutations=True,
     )
-    with inputs_taken_as_distinct(), resizes_kept_whole(), hardtanh_with_any_bounds():
+    with inputs_taken_as_distinct(), matrix_checks_kept(), resizes_kept_whole(), hardtanh_with_any_bounds():
         return eager_on_overlap(backend(module, example_inputs), module)

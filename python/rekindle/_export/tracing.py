@@ -10,6 +10,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.fx import GraphModule
 
+from .._wrappers.tracing import matrix_checks_kept
 from .decompositions import decompositions
 from .guards import without_needless_guards
 from .placement import OneDevice, left_unchanged, placed_for
@@ -49,6 +50,7 @@ def trace(model: torch.nn.Module, inputs: Any, dynamic_shapes: Any) -> ExportedP
     with (
         mock.patch("torch._meta_registrations.div_rtn", operator.floordiv, create=True),
         without_needless_guards(),
+        matrix_checks_kept(),
     ):
         with left_unchanged(model), WholeRecurrentLayers(), OneDevice(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*_flat_weights")  # torch's own layers assign them

@@ -1,4 +1,4 @@
-"""Changes to torch's tracing that hold only while Rekindle's compiler traces a graph."""
+"""Changes to torch's tracing that hold only while Rekindle traces a graph."""
 
 from __future__ import annotations
 
@@ -28,6 +28,17 @@ _DECOMPOSING_KEYS = (DispatchKey.Autograd, DispatchKey.CompositeImplicitAutograd
 def inputs_taken_as_distinct() -> Iterator[None]:
     """Torch would build the example's overlaps, at their offsets, into a graph that later calls run too."""
     with patch.object(runtime_wrappers, "compute_overlapping_inputs", lambda *_: set()):
+        yield
+
+
+@contextmanager
+def matrix_checks_kept() -> Iterator[None]:
+    """Earlier releases drop the check for a singular matrix as dead code, since it has no result."""
+    kept, check = torch.fx.node._side_effectful_functions, aten._linalg_check_errors.default
+    with ExitStack() as stack:
+        if check not in kept:
+            torch.fx.node.has_side_effect(check)
+            stack.callback(kept.discard, check)
         yield
 
 
