@@ -92,13 +92,13 @@ def test_an_outlier_stays_in_its_windows(layout, value, spoiled):
 
 
 @pytest.mark.parametrize("times_all", [False, True])
-def test_an_outlier_stays_in_its_windows_whoever_convolves(times_all, monkeypatch):
+def test_an_outlier_stays_in_its_windows_whoever_convolves(times_all):
     if torch.gpu.get_device_properties().is_cpu:
         pytest.skip("only a GPU has cuDNN and the tuner")
-    monkeypatch.setattr(torch.backends.cudnn, "benchmark", times_all)
-    image, slopes = factors(8, 64, 32, 32), factors(8, 64, 32, 32)
+    image, weight, slopes = factors(8, 64, 32, 32), factors(64, 64, 3, 3) / 24, factors(8, 64, 32, 32)
     image[0, 0, 0, 9] = slopes[1, 0, 9, 9] = 1e9
-    assert_each_result_has_the_errors_of_its_own_terms(image, factors(64, 64, 3, 3) / 24, slopes, sample(64))
+    with torch.backends.cudnn.flags(enabled=True, benchmark=times_all, allow_tf32=False):
+        assert_each_result_has_the_errors_of_its_own_terms(image, weight, slopes, sample(64))
 
 
 def test_winograd_works_in_chunks_when_memory_is_small():

@@ -29,7 +29,7 @@ int get_nprocs(void) { return 4; }
 #define REAL_CALL(name)                                                                    \
   ({                                                                                       \
     static long (*real)(WORDS);                                                            \
-    if (!real) real = dlsym(dlopen(REAL, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND), #name);   \
+    if (!real) real = dlsym(dlopen(REAL, RTLD_NOW), #name);   \
     real(a, b, c, d, e, f, g, h, i, j, k);                                                 \
   })
 #define PASSES(name) \

@@ -1,6 +1,7 @@
 """Each call of the driver during a training step is refused in turn."""
 
 import json
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -42,8 +43,12 @@ def refusing_library(driver, folder):
     )
     stem = LIBRARIES[driver].removesuffix(".1")
     real = next(line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines() if stem in line)
-    options = ["-shared", "-fPIC", f"-Wl,-soname,{LIBRARIES[driver]}", f'-DREAL="{real}"']
-    subprocess.run(["cc", *options, "-o", folder / "driver.so", folder / "driver.c", "-ldl"], check=True)
+    # Other libraries in the process want the functions that Rekindle does not use. Through a library that is
+    # named for the real one's path, ours comes to depend on that.
+    link = ["cc", "-shared", "-fPIC", "-o"]
+    subprocess.run([*link, folder / "path.so", f"-Wl,-soname,{real}", "-xc", os.devnull], check=True)
+    options = [f"-Wl,-soname,{LIBRARIES[driver]},--no-as-needed", f'-DREAL="{real}"', folder / "path.so"]
+    subprocess.run([*link, folder / "driver.so", folder / "driver.c", *options, "-ldl"], check=True)
     return folder / "driver.so"
 
 
@@ -53,8 +58,9 @@ def test_every_step_gives_the_right_result_or_an_error(tmp_path, request):
         pytest.skip("needs CUDA or OpenCL on Linux")
     library, stride = refusing_library(driver, tmp_path), 7 if request.config.getoption("--slice") else 1
     variables = {"LD_PRELOAD": library, "REKINDLE_DRIVER": driver, "REKINDLE_VENDOR": 0, "REKINDLE_TUNE": 1}
-    report = json.loads(run_python(HERE / "refused_program.py", library, stride, **variables).stdout)
-    print(len(report["outcomes"]), report["outcomes"].count("error"), {**report, "outcomes": None})
+    report = json.loads(
+        run_python("-Xfaulthandler", HERE / "refused_program.py", library, stride, **variables).stdout
+    )
     assert report["outcomes"].count("error") > 10 and report["outcomes"].count("right") > 2
     assert report["tunings"] > 10 and report["refused"] + report["out_of_memory"] > 2
     assert report["compile"] == 0
