@@ -15,7 +15,7 @@ from ._operator_survey import survey
 
 
 def _trained(device: str) -> list[torch.Tensor]:
-    """The losses and weights of a few steps, with the layers and the optimizer of a small image classifier."""
+    """The losses and weights of a small image classifier over a few steps."""
     generator = torch.Generator().manual_seed(0)
 
     def drawn(*shape: int) -> torch.Tensor:
