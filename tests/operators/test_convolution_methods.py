@@ -74,7 +74,7 @@ def assert_each_result_has_the_errors_of_its_own_terms(*tensors):
 
 @pytest.mark.parametrize("layout", ["contiguous", "channels_last"])
 @pytest.mark.parametrize("value", [1e4, 1e9, -3.4e38, float("inf"), float("nan")])
-@pytest.mark.parametrize("spoiled", ["pixel", "corner", "masked region", "gradient", "one tap"])
+@pytest.mark.parametrize("spoiled", ["pixel", "corner", "masked region", "gradient", "one tap", "large channel"])
 def test_an_outlier_stays_in_its_windows(layout, value, spoiled):
     image, weight, slopes = factors(2, 16, 14, 11), factors(18, 16, 3, 3) / 12, factors(2, 18, 14, 11)
     if spoiled == "gradient":
@@ -85,6 +85,8 @@ def test_an_outlier_stays_in_its_windows(layout, value, spoiled):
         image[(1, 2, 0, 0) if spoiled == "corner" else (1, 2, 9, 5)] = value
     if spoiled == "one tap":
         weight[1:, 2] = 0
+    if spoiled == "large channel":  # whose results must not hide the errors of the others
+        image[0, 0, 0, 9], slopes[:, 0], weight[0, 3] = value, slopes[:, 0] * 1e6, weight[0, 3] * 1e12
     with forced_method(WINOGRAD):
         assert_each_result_has_the_errors_of_its_own_terms(
             LAYOUTS[layout](image), weight, LAYOUTS[layout](slopes), sample(18)

@@ -1,9 +1,8 @@
 // Winograd's F(4x4, 3x3) for all three passes: transforms, and between them 36 products that need a quarter
 // of the multiplications. Tiles go through in chunks, which bounds the workspace. A tile whose values differ
-// too much in size is computed again: see winograd_repair.kernel.
+// too much in size is computed again: see winograd_verdict.kernel.
 #include "ops/convolution/methods.h"
 #include "ops/matmul/contraction.h"
-#include "ops/reduce/reduce.h"
 #include "runtime/launch.h"
 #include "runtime/workspace.h"
 
@@ -59,11 +58,11 @@ class Tiles {
     run(declare_bias(launch, bias), first_tile);
 
     View extremes = planes();
-    extremes.sizes[0] = 2;
+    extremes.sizes[0] = 2;  // [largest term or smallest result, channel, tile]
     if (side_ == 3) return repair_filters(extremes.transposed(1, 2), factors);
-    const Scratch of_tiles(stream_, extremes.dtype, {2, extremes.sizes[2]});
+    const Scratch spoiled(stream_, Dtype::i32, {extremes.sizes[2]});
     // Ordinary tiles have ratios of 5 to 100.
-    Launch repair = start_repair(of_tiles, extremes, 256, factors);
+    Launch repair = start_repair(spoiled, extremes, 256, factors);
     run(declare_bias(repair, bias), first_tile);
   }
 
@@ -73,12 +72,18 @@ class Tiles {
     return launch.flag("has_bias", bias.has_value()).index("bias_stride", bias ? bias->strides[0] : 0);
   }
 
-  Launch start_repair(const View& of_tiles, const View& extremes, int most_ratio,
+  Launch start_repair(const View& spoiled, const View& extremes, int most_ratio,
                       const Factors& factors) const {
-    static const Reduction& largest = reduction("max");
-    reduce(stream_, largest, extremes, 0b010, {of_tiles}, extremes.dtype);
+    constexpr int tiles_in_a_group = 8;
+    Launch verdict(stream_, "ops/convolution/winograd_verdict.kernel", "winograd_verdict");
+    verdict.type("T", extremes.dtype).define("MOST_RATIO", most_ratio).define("TILES", tiles_in_a_group);
+    verdict.input("extremes", extremes).output("spoiled", spoiled).index("plane_stride", extremes.strides[0]);
+    verdict.index("channels", extremes.sizes[1]).index("channel_stride", extremes.strides[1]);
+    verdict.index("tiles", extremes.sizes[2]).index("tile_stride", extremes.strides[2]);
+    verdict.run({ceil_div(extremes.sizes[2], tiles_in_a_group)});
+
     Launch launch(stream_, "ops/convolution/winograd_repair.kernel", "winograd_repair");
-    launch.define("MOST_RATIO", most_ratio).input("extremes", of_tiles).index("capacity", of_tiles.sizes[1]);
+    launch.input("spoiled", spoiled);
     launch.output("image", image_).input("wide", factors.wide).input("other", factors.other);
     launch.indices("wide_sizes", factors.wide.sizes).indices("wide_strides", factors.wide.strides);
     launch.indices("wide_padding", factors.padding).indices("other_strides", factors.other.strides);
@@ -98,9 +103,9 @@ class Tiles {
     const int64_t lanes = std::min<int64_t>(
         ceil_power_of_two(std::min(cheap_threads / (made * read), pixels.count() / 64)), default_group_size);
     const int64_t groups = ceil_div(made * lanes, default_group_size);
-    const Scratch of_tiles(stream_, extremes.dtype, {2, read});
+    const Scratch spoiled(stream_, Dtype::i32, {read});
     // Ordinary tiles have ratios of 50 to 400.
-    Launch launch = start_repair(of_tiles, extremes, 1024, factors);
+    Launch launch = start_repair(spoiled, extremes, 1024, factors);
     launch.type("T", memory_.dtype).define("SIDE", side_).indices("strides", image_.strides);
     launch.walk("pixels", pixels, 3).index("pixel_count", pixels.count()).index("filters", made);
     launch.scalar("lane_bits", Dtype::i32, ceil_log2(lanes)).index("groups_per_tile", groups);
