@@ -102,6 +102,7 @@ Tuner::Choice& Tuner::choice_for(const char* kernel_file, const ShapeClass& shap
                               settings().profile, "\n", digest(expanded_file(kernel_file)));
     for (const uint64_t* word = key.begin(); word + 1 != key.end(); ++word)
       choice->disk_key += concat(" ", *word);
+    if (generation_ > 0) return choice;
     if (const auto stored = disk_cache::read("tuning", choice->disk_key)) choice->winner = std::stoi(*stored);
     return choice;
   });

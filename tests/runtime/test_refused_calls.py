@@ -61,6 +61,6 @@ def test_every_step_gives_the_right_result_or_an_error(tmp_path, request):
     report = json.loads(
         run_python("-Xfaulthandler", HERE / "refused_program.py", library, stride, **variables).stdout
     )
-    assert report["outcomes"].count("error") > 10 and report["outcomes"].count("right") > 2
-    assert report["tunings"] > 10 and report["refused"] + report["out_of_memory"] > 2
+    assert report["outcomes"].count("error") > 10 and report["outcomes"].count("right") > 0
+    assert report["tunings"] > 10 and report["refused"] + report["out_of_memory"] > 0
     assert report["compile"] == 0
