@@ -112,10 +112,13 @@ MappedFile::~MappedFile() {
 void call_in_child_after_fork(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }
 
 void fail_at_exit() {
-  std::atexit([] {
-    std::fflush(nullptr);
-    _exit(EXIT_FAILURE);
-  });
+  struct Ending {
+    ~Ending() {
+      std::fflush(nullptr);
+      _exit(EXIT_FAILURE);
+    }
+  };
+  static const Ending ending;  // the Mac build does not list atexit
 }
 
 InterruptCatcher::InterruptCatcher() {

@@ -74,7 +74,9 @@ def assert_each_result_has_the_errors_of_its_own_terms(*tensors):
 
 @pytest.mark.parametrize("layout", ["contiguous", "channels_last"])
 @pytest.mark.parametrize("value", [1e4, 1e9, -3.4e38, float("inf"), float("nan")])
-@pytest.mark.parametrize("spoiled", ["pixel", "corner", "masked region", "gradient", "one tap", "large channel"])
+@pytest.mark.parametrize(
+    "spoiled", ["pixel", "corner", "masked region", "gradient", "one tap", "large channel"]
+)
 def test_an_outlier_stays_in_its_windows(layout, value, spoiled):
     image, weight, slopes = factors(2, 16, 14, 11), factors(18, 16, 3, 3) / 12, factors(2, 18, 14, 11)
     if spoiled == "gradient":
