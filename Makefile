@@ -126,9 +126,10 @@ wheel-macos: $(BIN)/.ready $(TENSORFLOW_BIN)/.ready
 	for version in $(MAC_PYTHONS); do tools/macos/wheel.sh $(conda) $(BIN)/python $$version $(DIST) || exit; done
 	tools/macos/wheel.sh $(conda) $(BIN)/python $(firstword $(MAC_PYTHONS)) $(DIST) $(TENSORFLOW_BIN)/python
 
-# From the results of the last `make test` or `make test-full`.
+# From the results of the last `make test` or `make test-full`. SETUP says where that ran.
+SETUP ?= PoCL with the newest torch
 operators-doc:
-	$(BIN)/python tests/operators/write_doc.py build/opinfo docs/operators.md
+	$(BIN)/python tests/operators/write_doc.py build/opinfo docs/operators.md "$(SETUP)"
 
 test-install: $(BIN)/.ready
 	tests/package/check_install.sh

@@ -49,7 +49,7 @@ raises, on every release. `tests/operators/test_scalars.py` finds these operator
 """
 
 
-def page(results):
+def page(results, setup):
     total, passed, failures = Counter(), Counter(), defaultdict(list)
     for path in sorted(results.glob("*.json")):
         entry, dtype = path.stem.rsplit("-", 1)
@@ -59,15 +59,16 @@ def page(results):
         else:
             failures[outcome].append(entry if dtype == "float32" else path.stem)
     yield INTRODUCTION
+    yield f"## Results\n\nOn {setup}:\n"
     yield "| Dtype | Entries run | Passed |\n|---|---|---|"
     yield from (f"| {dtype} | {count} | {passed[dtype]} |" for dtype, count in total.most_common())
     yield "\n## Entries that fail"
     for reason, entries in failures.items():
-        yield f"\n{textwrap.fill(reason, 110)}\n"
+        yield f"\n{textwrap.fill(reason, 110, max_lines=2)}\n"
         yield textwrap.fill(
             ", ".join(f"`{entry}`" for entry in entries), 110, break_on_hyphens=False, break_long_words=False
         )
 
 
 if __name__ == "__main__":
-    Path(sys.argv[2]).write_text("\n".join(page(Path(sys.argv[1]))) + "\n")
+    Path(sys.argv[2]).write_text("\n".join(page(Path(sys.argv[1]), sys.argv[3])) + "\n")
