@@ -1,4 +1,4 @@
-"""Writes docs/operators.md from a folder of OpInfo results: write_doc.py RESULTS DOC."""
+"""Writes docs/operators.md from a folder of OpInfo results: write_doc.py RESULTS DOC SETUP."""
 
 import json
 import sys
