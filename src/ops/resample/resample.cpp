@@ -122,7 +122,8 @@ void Interpolation::run(Stream& stream, Pass pass, const View& written, const Vi
                                                                          factors[d]));
   }
   Launch launch(stream, kernel_file, pass == Pass::backward ? "interpolate_backward" : "interpolate");
-  launch.scalars("steps", precise ? Dtype::f64 : Dtype::f32, steps.begin(), rank);
+  const Dtype step = precise ? Dtype::f64 : Dtype::f32;
+  launch.type("Step", step).scalars("steps", step, steps.begin(), rank);
   if (mode == Mode::area) {
     require(pass == Pass::forward, "area interpolation has no gradient");
     const bool grows =
