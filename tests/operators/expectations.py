@@ -18,8 +18,7 @@ class Failure:
     cases: str  # patterns: ENTRY for all dtypes, or ENTRY-DTYPE
     samples: Callable  # takes a sample's arguments
     error: str  # a regular expression for the start of the fault
-    since: str = "0"  # releases of torch
-    before: str = "99"
+    before: str = "99"  # a release of torch
 
     def covers(self, sample, fault):
         first, rest, options = sample
@@ -113,6 +112,6 @@ def expected_failure(case):
     names = case, case.rsplit("-", 1)[0]
     for failure in FAILURES:
         is_named = any(fnmatchcase(name, pattern) for name in names for pattern in failure.cases.split())
-        if is_named and torch.__version__ >= failure.since and torch.__version__ < failure.before:
+        if is_named and torch.__version__ < failure.before:
             return failure
     return None

@@ -10,11 +10,9 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from .._compiler.operators import Arguments, as_pointwise, example_of
+from .._compiler.operators import Arguments, Expression, as_pointwise, example_of
 from .._compiler.section import tensors_in
 from .operation import Operation
-
-Expression = tuple[str, list[Any], list[Any]]  # its name, inputs and scalars
 
 # Their arguments are all inputs.
 _SAME_NAME = """
