@@ -153,7 +153,10 @@ class OpenClQueue final : public Queue, public TimesLaunches {
     auto event = std::make_shared<OpenClEvent>();
     event->marker = mark();
     event->context = context_;
-    if (timed) event->stamp = clock().stamp(event->marker.get());
+    if (timed) {
+      event->stamp = clock().stamp(event->marker.get());
+      hold_until(event->stamp.get());  // or the next kernel fills the card, and the stamp comes after it
+    }
     commands_at_latest_ = commands;
     return latest_ = event;
   }
@@ -161,9 +164,7 @@ class OpenClQueue final : public Queue, public TimesLaunches {
     const auto* ours = dynamic_cast<OpenClEvent*>(&event);
     if (ours == nullptr || ours->context != context_)
       return event.wait();  // queues cannot wait across contexts
-    cl_event handle = ours->marker.get();
-    count(api().clEnqueueBarrierWithWaitList(queue_.get(), 1, &handle, nullptr),
-          "clEnqueueBarrierWithWaitList");
+    hold_until(ours->marker.get());
   }
   void finish() override {
     const uint64_t commands = commands_;
@@ -180,6 +181,10 @@ class OpenClQueue final : public Queue, public TimesLaunches {
   void count(cl_int status, const char* command) {
     check_command(features_, status, command);
     ++commands_;
+  }
+  void hold_until(cl_event event) {
+    count(api().clEnqueueBarrierWithWaitList(queue_.get(), 1, &event, nullptr),
+          "clEnqueueBarrierWithWaitList");
   }
   ParameterBlock::Use parameters_for(Kernel& kernel, const Arguments& arguments) {
     if (!static_cast<OpenClKernel&>(kernel).parameters.is_in_memory()) return {};
