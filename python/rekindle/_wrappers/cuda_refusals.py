@@ -54,7 +54,7 @@ def _refusal(name: str, reason: str, like: Any = None) -> object:
 
 
 def _refuse_all(module: types.ModuleType, reason: str) -> None:
-    for name in module.__all__:
+    for name in getattr(module, "__all__", ()):
         if name.startswith("is_") or name.endswith("_is_enabled"):
             setattr(module, name, lambda *arguments, **keywords: False)
         elif callable(original := getattr(module, name, None)):
