@@ -58,13 +58,14 @@ def get_device_properties(device: DeviceLike = None) -> CudaProperties:
     major, minor = _capability(sheet.pop("compute_capability"), ours.fp16)
     address, own_uuid = sheet.pop("bus"), bytes(sheet.pop("uuid"))
     domain, bus, slot = map(int, (address or "0:0:0").split(":"))
-    made_up = uuid.uuid5(uuid.NAMESPACE_OID, f"{ours.name} {address or index}")
     return CudaProperties(
         **asdict(ours),
         **sheet,
         major=major,
         minor=minor,
-        uuid=uuid.UUID(bytes=own_uuid) if any(own_uuid) else made_up,
+        uuid=uuid.UUID(bytes=own_uuid)
+        if any(own_uuid)
+        else uuid.uuid5(uuid.NAMESPACE_OID, f"{ours.name} {address or index}"),
         gcnArchName=ours.name,
         is_multi_gpu_board=False,
         pci_domain_id=domain,

@@ -1,5 +1,7 @@
 #include "torch/dispatch/iterator.h"
 
+#include "torch/device/pinned.h"
+
 namespace rekindle::adapter {
 namespace {
 
@@ -37,8 +39,9 @@ ops::Pointwise pointwise_call(const at::TensorIteratorBase& iterator, const ops:
       call.input(operand_view(iterator, i));
       continue;
     }
-    const Scalar number = host_number(tensor);
-    call.input(in_float8 ? host_number(tensor.to(type).to(at::kFloat)) : expression.as_input(dtype, number));
+    if (in_float8) settle_pinned(tensor, -1);
+    call.input(in_float8 ? host_number(tensor.to(type).to(at::kFloat))
+                         : expression.as_input(dtype, host_number(tensor)));
   }
   return call;
 }

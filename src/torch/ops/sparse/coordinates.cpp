@@ -4,6 +4,7 @@
 #include <ATen/ops/zeros.h>
 
 #include "torch/dispatch/declare.h"
+#include "torch/ops/sparse/refusal.h"
 
 // Torch exports this stub, but does not ship its header.
 namespace at::native {
@@ -57,10 +58,8 @@ Tensor coalesce_entries(const Tensor& self) {
 
 // The gradient of to_dense needs it.
 Tensor entries_under_mask(const Tensor& self, const Tensor& mask) {
-  TORCH_CHECK_NOT_IMPLEMENTED(self.layout() == at::kStrided && mask.is_sparse(),
-                              "Rekindle cannot compute with sparse tensors, as aten::sparse_mask of a ",
-                              self.layout(),
-                              " tensor would. Call to_dense() first, or keep them on the CPU.");
+  if (self.layout() != at::kStrided || !mask.is_sparse())
+    refuse_to_compute(c10::str("aten::sparse_mask of a ", self.layout(), " tensor"));
   TORCH_CHECK(self.sizes() == mask.sizes(), "sparse_mask(): operands have incompatible sizes; self has size ",
               self.sizes(), " but mask has size ", mask.sizes());
   TORCH_CHECK(self.device() == mask.device(),

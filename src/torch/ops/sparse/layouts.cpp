@@ -9,6 +9,7 @@
 #include "torch/device/current.h"
 #include "torch/device/versions.h"
 #include "torch/dispatch/fallback.h"
+#include "torch/ops/sparse/refusal.h"
 
 namespace rekindle::adapter {
 namespace {
@@ -51,8 +52,7 @@ void run_torchs_kernel(const c10::OperatorHandle& op, torch::jit::Stack* stack) 
 }
 
 void refuse_sparse(const c10::OperatorHandle& op, torch::jit::Stack* /*stack*/) {
-  TORCH_CHECK_NOT_IMPLEMENTED(false, "Rekindle cannot compute with sparse tensors, as ", op.operator_name(),
-                              " would. Call to_dense() first, or keep them on the CPU.");
+  refuse_to_compute(c10::str(op.operator_name()));
 }
 
 CppFunction sparse_refusal() { return CppFunction::makeFromBoxedFunction<&refuse_sparse>(); }
