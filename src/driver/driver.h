@@ -19,6 +19,7 @@ struct Capabilities {
   bool int64 = true;  // native 64-bit integers, which indexing a huge tensor needs
   bool float_atomics = false;
   bool matrix_units = false;
+  bool byte_dots = false;       // one instruction adds four products of int8
   bool watchdog = false;        // it may drive a display, so the system ends long launches
   bool queue_deadline = false;  // it may also end work that has been queued for long
   int subgroup_width = 0;       // zero: no subgroup operations

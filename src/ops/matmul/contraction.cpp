@@ -1,11 +1,13 @@
 #include "ops/matmul/contraction.h"
 
 #include "base/recovery.h"
+#include "ops/matmul/byte_dots.h"
 #include "ops/matmul/encoding.h"
 #include "ops/matmul/epilogue.h"
 #include "ops/matmul/layout_history.h"
 #include "ops/matmul/matvec.h"
 #include "ops/matmul/tiles.h"
+#include "ops/packed/matrix.h"
 #include "runtime/launch.h"
 #include "runtime/rehearsal.h"
 #include "runtime/workspace.h"
@@ -89,9 +91,11 @@ const char* inner_product_for(const Tile& tile) {
 // How loader.kernel reads one operand.
 struct Operand {
   Operand(const View& tensor, Dtype compute, int64_t first, Stride stride, const Axis& batch_axis,
-          const Axes& outer_axes, const Axes& depth_axes, int window_rank)
+          const Axes& outer_axes, const Axes& depth_axes, int window_rank,
+          const PackedMatrix* weights = nullptr)
       : view(tensor),
-        encoding(encoding_of(tensor.dtype, compute)),
+        packed(weights),
+        encoding(weights != nullptr ? packed_encoding : encoding_of(tensor.dtype, compute)),
         start(first),
         batch(batch_axis.size > 1 ? batch_axis.*stride : 0),
         outer(outer_axes, {stride}, window_rank),
@@ -110,20 +114,26 @@ struct Operand {
   uint64_t layout() const {
     return outer.compiled_rank | depth.compiled_rank << 4 | outer.forms.size() << 8 |
            (along_depth ? 1 << 12 : 0) | (aligned ? 1 << 13 : 0) |
-           static_cast<uint64_t>(encoding.stored) << 16;
+           static_cast<uint64_t>(encoding.stored) << 16 | (packed != nullptr ? packed->kind() << 24 : 0);
   }
 
   // A matrix's alignment changes with the batch size, so its kernel decides at run time.
   void declare(Launch& launch, const OperandNames& names, int tile) const {
     launch.read_only(names.tensor, view).define_text(names.encoding, encoding.name);
     launch.define(names.tile, tile).define(names.along_depth, along_depth);
-    launch.define_text(names.quads, is_matrix() ? names.read_aligned : aligned ? "1" : "0");
+    launch.define_text(names.quads, is_matrix() && packed == nullptr ? names.read_aligned
+                                    : aligned                        ? "1"
+                                                                     : "0");
     launch.define(names.spread, !is_matrix() && !aligned && !along_depth).flag(names.aligned, aligned);
     launch.walk(names.outer, outer, outer.compiled_rank).walk(names.depth, depth, depth.compiled_rank);
     launch.index(names.start, start).index(names.batch, batch);
+    if (packed == nullptr) return;
+    packed->declare(launch);
+    launch.walk("weights", Walk({packed->rows(), packed->columns()}).add_coordinate(0).add_coordinate(1), 2);
   }
 
   const View& view;
+  const PackedMatrix* packed;
   Encoding encoding;
   int64_t start, batch;
   AxisWalk outer, depth;
@@ -141,7 +151,8 @@ class Plan {
         rows_(swapped ? job.columns : job.rows),
         columns_(swapped ? job.rows : job.columns),
         first_(job.a, compute_, job.a_start, &Axis::a, job.batch, job.rows, job.depth, 0),
-        second_(job.b, compute_, job.b_start, &Axis::b, job.batch, job.columns, job.depth, job.window.rank),
+        second_(job.b, compute_, job.b_start, &Axis::b, job.batch, job.columns, job.depth, job.window.rank,
+                job.packed),
         left_(swapped ? second_ : first_),
         right_(swapped ? first_ : second_),
         size_{job.batch.size, count_of(rows_), count_of(columns_), count_of(job.depth)} {}
@@ -152,6 +163,7 @@ class Plan {
     if (device.info().is_cpu || Tuner::forced >= 0 || size_.work() < Tuner::least_work) return likeliest();
     Key layout;
     layout.add(static_cast<uint64_t>(compute_)).add(left_.layout()).add(right_.layout());
+    if (job_.dots_bytes) layout.add(1);
     LayoutHistory& history = history_of(device, layout);
     if (left_.is_matrix() && right_.is_matrix() && !Rehearsal::is_on() && history.sizes_begin_to_vary(size_))
       compile_all_tiles();
@@ -188,6 +200,7 @@ class Plan {
     launch.group_size(tile.group_size(), tile.resident_groups).define("TILE_DEPTH", tile.depth);
     launch.define("THREAD_ROWS", tile.thread_rows).define("THREAD_COLUMNS", tile.thread_columns);
     launch.define(inner_product_for(tile), 1);
+    declare_byte_dots(launch, stream_.device(), job_);
     left_.declare(launch, a_names, tile.rows);
     right_.declare(launch, b_names, tile.columns);
     declare_output(launch, destination, schedule);
@@ -274,8 +287,9 @@ void contract(Stream& stream, const Contraction& contraction) {
           "expected both operands to have the same dtype, but got ", contraction.a.dtype, " and ",
           contraction.b.dtype);
   if (contraction.batch.size * count_of(contraction.rows) * count_of(contraction.columns) == 0) return;
-  if (suits_matvec(contraction)) return matvec(stream, contraction);
   Contraction job = contraction;
+  join_bytes(stream.device(), job);
+  if (suits_matvec(job)) return matvec(stream, job);
   if (stays_inside(job)) job.window = {};
   order_by(job.rows, &Axis::out);
   order_by(job.columns, &Axis::out);

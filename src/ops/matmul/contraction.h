@@ -10,6 +10,7 @@
 namespace rekindle::ops {
 
 struct Epilogue;
+class PackedMatrix;
 
 constexpr int max_window_rank = 3;
 
@@ -43,6 +44,9 @@ struct Contraction {
   // With one, the operands may differ in dtype. Without, they must not, and are summed as that dtype
   // computes.
   std::optional<Dtype> accumulator;
+  // With one, `b` is its bytes, and the strides in `b` are those that it would have if it were dense.
+  const PackedMatrix* packed = nullptr;
+  bool dots_bytes = false;  // `contract` sets it: the operands are words of four int8 along the depth
 
   Dtype sum_dtype() const { return computed_as(accumulator.value_or(a.dtype)); }
 };

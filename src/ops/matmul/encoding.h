@@ -19,6 +19,8 @@ inline constexpr Encoding narrow_encodings[]{
     {Dtype::e5m2uz, "ENCODED_E5M2UZ"},
 };
 
+inline constexpr Encoding packed_encoding{Dtype::u8, "ENCODED_PACKED"};  // ops/packed/formats.h
+
 // Raises unless a matrix of `stored` can be read as `decoded`, which is a type that kernels compute in.
 inline Encoding encoding_of(Dtype stored, Dtype decoded) {
   if (stored == decoded) return {stored, "ENCODED_AS_T"};

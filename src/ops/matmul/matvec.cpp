@@ -1,5 +1,6 @@
 #include "ops/matmul/matvec.h"
 
+#include "ops/matmul/byte_dots.h"
 #include "ops/reduce/reduce.h"
 #include "runtime/launch.h"
 #include "runtime/scratch.h"
@@ -12,7 +13,8 @@ constexpr int64_t most_vectors = 4, threads = default_group_size;
 }  // namespace
 
 bool suits_matvec(const Contraction& job) {
-  if (job.rows.size() != 1 || job.columns.size() != 1 || job.depth.size() != 1) return false;
+  if (job.packed != nullptr || job.rows.size() != 1 || job.columns.size() != 1 || job.depth.size() != 1)
+    return false;
   const auto [few, many] = std::minmax(job.rows[0].size, job.columns[0].size);
   constexpr int64_t worth_a_kernel = 1 << 14;  // elements of the matrices
   return few <= most_vectors && job.batch.size * many * job.depth[0].size >= worth_a_kernel;
@@ -59,6 +61,7 @@ void matvec(Stream& stream, const Contraction& job) {
 
   Launch launch(stream, "ops/matmul/matvec.kernel", "matvec");
   launch.type("T", compute).define("ACROSS", across).define("VECTORS", vectors.size > 1 ? most_vectors : 1);
+  declare_byte_dots(launch, stream.device(), job);
   launch.read_only("matrix", matrix).indices("matrix_strides", {batch.*wide, lines.*wide, depth.*wide});
   launch.read_only("vectors_in", factors).flag("vector_quads", quads && has_quads(factors, narrow, vectors));
   launch.indices("vector_strides", {batch.*narrow, vectors.*narrow, depth.*narrow});

@@ -40,7 +40,9 @@ int64_t local_bytes(const Tile& tile, Dtype compute) {
 double register_pressure(const Tile& tile, const Device& device, Dtype compute) {
   const int64_t numbers =
       tile.thread_rows * tile.thread_columns + 2 * (tile.thread_rows + tile.thread_columns);
-  const int64_t needed = tile.registers + numbers * (size_of(computed_as(compute)) / 4 - 1);
+  const int64_t words = size_of(computed_as(compute)) / 4;
+  // With no multiply-add of integers, a compiler keeps their products too.
+  const int64_t needed = tile.registers + numbers * (is_integer(compute) ? words : words - 1);
   return static_cast<double>(std::min<int64_t>(needed, 255)) / device.capabilities().unit.thread_registers;
 }
 

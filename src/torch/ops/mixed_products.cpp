@@ -57,18 +57,6 @@ OPERATOR(_int_mm) {
   return product_summed_in(at::kInt, self, mat2);
 }
 
-#ifdef REKINDLE_OPERATOR__weight_int8pack_mm
-// The unscaled sums would overflow a half type.
-OPERATOR(_weight_int8pack_mm) {
-  TORCH_CHECK(
-      self.is_floating_point() && mat2.scalar_type() == at::kChar && mat2.dim() == 2 &&
-          scales.sizes() == mat2.sizes().slice(0, 1),
-      "_weight_int8pack_mm: expected a floating input, an int8 matrix, and a scale for each of its rows");
-  const auto accumulator = self.scalar_type() == at::kDouble ? at::kDouble : at::kFloat;
-  return product_summed_in(accumulator, self, mat2.t()).mul_(scales).to(self.scalar_type());
-}
-#endif
-
 using Optional = std::optional<Tensor>;
 
 // `lines` is the shape of a scale for each row or column.
@@ -103,6 +91,25 @@ OPERATOR(_scaled_mm) {
   return {(scales_result ? sums.mul_(scale_result->reshape({})) : sums).to(type), largest};
 #endif
 }
+
+#ifdef REKINDLE_OPERATOR__scaled_mm_v2
+Tensor sole_scale(const at::ITensorListRef& scales, c10::IntArrayRef recipes, c10::IntArrayRef swizzles) {
+  constexpr int64_t tensor_wise = 0, row_wise = 1;
+  const bool is_plain = std::all_of(swizzles.begin(), swizzles.end(), [](int64_t it) { return it == 0; });
+  TORCH_CHECK_NOT_IMPLEMENTED(
+      is_plain && scales.size() == 1 && (recipes.equals({tensor_wise}) || recipes.equals({row_wise})),
+      "scaled_mm: Rekindle takes one TensorWise or RowWise scale for each matrix, with no swizzle");
+  return scales.front();
+}
+
+OPERATOR(_scaled_mm_v2) {
+  TORCH_CHECK_NOT_IMPLEMENTED(contraction_dim.empty() || contraction_dim.equals({1, 0}),
+                              "scaled_mm: Rekindle contracts the dimensions (1, 0), not ", contraction_dim);
+  return scaled_sums(self, mat2, sole_scale(scale_a, recipe_a, swizzle_a),
+                     sole_scale(scale_b, recipe_b, swizzle_b), bias)
+      .to(out_dtype.value_or(self.scalar_type()));
+}
+#endif
 
 }  // namespace
 }  // namespace rekindle::adapter

@@ -7,6 +7,7 @@
 #include "graph/limits.h"
 #include "graph/registry.h"
 #include "ops/convolution/convolution.h"
+#include "ops/packed/formats.h"
 #include "torch/dispatch/iterator.h"
 #include "torch/dispatch/overlap.h"
 #include "torch/graph/compiled_graph.h"
@@ -170,6 +171,11 @@ void bind_tables(py::module_& module) {
       if (graph::can_hold(row.dtype)) types.push_back(scalar_type_of(row.dtype));
     }
     return types;
+  });
+  module.def("packed_formats", [] {
+    std::vector<std::string> names;
+    for (const ops::PackedFormat& format : ops::packed_formats::table) names.emplace_back(format.name);
+    return names;
   });
   module.attr("MOST_DIMENSIONS") = graph::limits::rank;
 }
