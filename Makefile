@@ -64,8 +64,9 @@ $(1)/bin/pip install -q $(2) -r requirements-dev.txt
 touch $@
 endef
 
+# Beside an old torch, these two would keep transformers and peft from being imported.
 .venv/bin/.ready: requirements-dev.txt
-	$(call torch_environment,.venv)
+	$(call torch_environment,.venv,bitsandbytes torchao)
 
 .venv2.%/bin/.ready: requirements-dev.txt constraints-macos.txt
 	$(call torch_environment,.venv2.$*,--no-compile $(or $(PINS_2.$*),torch==2.$*.*))
@@ -92,7 +93,7 @@ from_conda = rm -rf $(1) && $(ALONE) $(conda) create -y -q -p $(CURDIR)/$(1) --o
 .venvconda/bin/.ready: requirements-dev.txt
 	tools/install_packages.sh build
 	$(call from_conda,.venvconda,python=3.11 pip pytorch-cpu cli11 nlohmann_json opencl-headers)
-	grep -v '^torch' requirements-dev.txt | $(@D)/pip install -q --no-compile -r /dev/stdin
+	grep -v '^torch' requirements-dev.txt | $(@D)/pip install -q --no-compile bitsandbytes -r /dev/stdin
 	touch $@
 
 # 2.7 has wheels up to Python 3.9, and takes releases of NumPy that it cannot use.
@@ -109,7 +110,8 @@ from_conda = rm -rf $(1) && $(ALONE) $(conda) create -y -q -p $(CURDIR)/$(1) --o
 CONDA_actionlint := actionlint
 CONDA_cuda-10.1 := cudatoolkit=10.1.243
 CONDA_gcc := gxx=16
-.tools/actionlint/.ready .tools/cuda-10.1/.ready .tools/gcc/.ready:
+CONDA_llama.cpp := 'llama.cpp=*=cpu*'
+.tools/actionlint/.ready .tools/cuda-10.1/.ready .tools/gcc/.ready .tools/llama.cpp/.ready:
 	$(call from_conda,$(@D),$(CONDA_$(notdir $(@D))))
 	touch $@
 
@@ -187,7 +189,7 @@ test-tensorflow: build-tensorflow
 	$(UNOPTIMIZED) $(TENSORFLOW_TESTS) -m small; small=$$?; $(TENSORFLOW_TESTS) -m 'not small'; \
 	  case $$small$$? in 00|05|50) ;; *) exit 1 ;; esac
 
-test-applications: build .venv-applications/bin/.ready
+test-applications: build .venv-applications/bin/.ready .tools/llama.cpp/.ready
 	tools/install_packages.sh applications
 	.venv-applications/bin/python $(PYTEST) tests/applications/test_applications.py $(TESTS)
 

@@ -35,9 +35,9 @@ TURNS = [
     [*(f"tensorflow-{release}" for release in OTHER_TENSORFLOWS), "gcc"],
 ]
 # These take longer than CI has, or differ little from a part that it runs.
-OUTSIDE_CI = ["applications", "install", *(f"torch-{it}" for it in OTHER_TORCHES if it not in ("2.2", "2.7"))]
+OUTSIDE_CI = ["applications", "install", "torch-conda"]
 # Of `make test-full`: the folders whose small tests need parts of their own, and how many.
-SHARDS = {"operators": 12, "compiler": 4, "export": 3, "runtime": 3, "metal": 4}
+SHARDS = {"operators": 12, "compiler": 4, "export": 3, "runtime": 3, "metal": 4, "quantized": 1}
 
 
 def part(name: str, *commands: str, needs: tuple[str, ...] = (), packages: tuple[str, ...] = ()) -> Part:
@@ -73,7 +73,7 @@ def with_gcc() -> Part:
 
 
 def with_applications() -> Part:
-    needs = (".venv-applications/bin/.ready",)
+    needs = ".venv-applications/bin/.ready", ".tools/llama.cpp/.ready"
     return part("applications", "make test-applications", needs=needs, packages=("applications",))
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import torch
 
 from . import _C, gpu
+from ._quantized import bitsandbytes
+from ._wrappers.patching import after_import
 
 
 def _packaged_library_folders() -> list[str]:
@@ -23,4 +25,6 @@ def register_device() -> None:
     torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
     _C.add_library_folders(_packaged_library_folders())
     _C.add_missing_autograd_threads()
+    # Its entry point finds only an installed Rekindle that was imported first.
+    after_import("bitsandbytes", lambda _: bitsandbytes.register())
     atexit.register(_C.drain_devices)

@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 import torch
 
+from applications.llama_files import write_float16
 from applications.whisper_files import write_checkpoint
-from support import run_python
+from support import ROOT, run_python
 
+QUANTIZER = ROOT / ".tools/llama.cpp/bin/llama-quantize"
 SPEECH = "The old computer is working very well today."
 
 
@@ -77,3 +79,16 @@ def test_peft_fine_tunes_and_merges(on_both):
     for name in ("losses", "merged_loss"):
         assert_near(ours[name], theirs[name], rtol=1e-3, atol=0)
     assert ours["text"] == theirs["text"]
+
+
+def test_a_file_of_llama_cpps_quantizer_stays_packed_and_chats(on_both, tmp_path):
+    write_float16(wide := tmp_path / "f16.gguf")
+    subprocess.run([QUANTIZER, wide, file := tmp_path / "q4.gguf", "Q4_K_M"], check=True, capture_output=True)
+    ours, theirs = on_both("read_gguf.py", file)
+    assert ours["bytes_a_weight"] < 1
+    assert ours["host_bytes"] < 1.5 * file.stat().st_size < theirs["host_bytes"]
+    assert ours["perplexity"] == pytest.approx(theirs["perplexity"], rel=1e-3) and theirs["perplexity"] < 40
+    assert ours["answer"] == theirs["answer"] and "Paris" in ours["answer"]
+    for source in (["--model", tmp_path, "--gguf-file", file.name], []):  # by default, through bitsandbytes
+        chat = run_python(ROOT / "examples/chat.py", "What is the capital of France?", "--tokens", 8, *source)
+        assert "Paris" in chat.stdout and "tokens a second" in chat.stdout and "100%" in chat.stderr

@@ -7,8 +7,9 @@ from itertools import islice
 import torch
 import torchvision
 
-import rekindle  # noqa: F401
-from rotation import is_due
+from quantized.weights import FORMATS, moved, random_weights
+from rekindle._quantized.matrix import linear, widened
+from rotation import is_due, share_of
 
 SAMPLES = 3  # of each entry
 
@@ -17,6 +18,15 @@ def train(model, batch, dtype):
     model.to("gpu", dtype)(batch.to("gpu", dtype)).sum().backward()
     torch.optim.AdamW(model.parameters(), foreach=True).step()
     torch.optim.AdamW(model.parameters(), fused=True).step()
+
+
+def multiply_packed(name, dtype):
+    matrix = moved(random_weights(name, 8192, 1024)[0])
+    for count in (1, 8, 512):
+        x = torch.empty(count, 1024, dtype=dtype, device="gpu", requires_grad=count > 8)
+        product = linear(x, matrix)
+    product.backward(product)
+    widened(matrix, dtype)
 
 
 def run_entries(one_in):
@@ -42,6 +52,13 @@ for dtype in (torch.float32, torch.float16):
     train(torchvision.models.resnet18(), torch.empty(8, 3, 224, 224), dtype)
     for heads in (8, 4, 2):
         train(torch.nn.TransformerEncoderLayer(256, heads, batch_first=True), torch.empty(4, 512, 256), dtype)
+for name in FORMATS if sys.argv[1:] else share_of(FORMATS, 3):
+    multiply_packed(name, torch.float16)
+for count in (1, 512):
+    torch._int_mm(
+        torch.empty(count, 1024, dtype=torch.int8, device="gpu"),
+        torch.empty(512, 1024, dtype=torch.int8, device="gpu").t(),
+    )
 if sys.argv[1:]:
     run_entries(int(sys.argv[1]))
 torch.gpu.synchronize()

@@ -95,6 +95,20 @@ def test_a_scaled_product_equals_widening_first(rows, left, right, by_row):
         scaled_mm(a.gpu(), b.gpu(), **options | {"scale_a": torch.ones(3, 5).gpu()})
 
 
+@pytest.mark.skipif(not hasattr(torch.nn.functional, "scaled_mm"), reason="this torch has no such function")
+def test_a_scaled_product_takes_recipes_for_tensors_and_rows():
+    product, kinds = torch.nn.functional.scaled_mm, torch.nn.functional.ScalingType
+    a, b = (torch.randn(rows, 48).to(torch.float8_e4m3fn) for rows in (5, 32))
+    for kind, shapes in [(kinds.TensorWise, [(), ()]), (kinds.RowWise, [(5, 1), (1, 32)])]:
+        scale_a, scale_b = map(torch.rand, shapes)
+        result = product(
+            a.gpu(), b.gpu().T, scale_a.gpu(), kind, scale_b.gpu(), kind, output_dtype=torch.float32
+        )
+        assert_same(result, (a.float() * scale_a) @ (b.float().T * scale_b))
+    with pytest.raises(NotImplementedError, match="TensorWise or RowWise"):
+        product(a.gpu(), b.gpu().T, scale_a.gpu(), kinds.BlockWise1x128, scale_b.gpu(), kinds.BlockWise1x128)
+
+
 @pytest.mark.skipif(torch.__version__ < "2.8", reason="the CPU has no such operator")
 def test_a_float8_product_is_scaled_as_on_the_cpu():
     def product(a, *scales):

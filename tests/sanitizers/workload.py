@@ -9,6 +9,8 @@ import torch
 import torch.nn.functional as F
 
 import rekindle
+from quantized.weights import assert_product, moved, random_weights
+from rekindle._quantized.matrix import linear, widened
 from support import DIRECT, WINOGRAD, assert_same, check, forced_method, sample, scattered
 
 
@@ -211,6 +213,26 @@ def compiled():
         assert_same(fused(*(tensor.gpu() for tensor in inputs)), fused.__wrapped__(*inputs))
 
 
+def packed_weights():
+    """Formats with each alignment, each kind of scale, and rows that end inside a block."""
+    for name, columns in [("Q4_0", 96), ("Q4_K", 256), ("INT4_TILED4", 64), ("INT4", 77), ("E4M3", 64)]:
+        matrix, values = random_weights(name, 5, columns)
+        assert_same(widened(moved(matrix), torch.float32, torch.tensor([4, 0]).gpu()), values[[4, 0]])
+        for count in (1, 3, 17):
+            x = sample(count, columns)
+            assert_product(linear(x.gpu(), moved(matrix)), x, values.t())
+        assert_product(linear(x[:, :5].gpu(), moved(matrix), None, True), x[:, :5], values)
+    levels, values = torch.linspace(-1, 1, 256).gpu(), sample(300).gpu()
+    codes, scales = torch.ops.rekindle.encode_blocks(values, levels, None, 256, False)
+    decoded = torch.ops.rekindle.decode_blocks(codes, scales, levels, 256, torch.float32)
+    assert (decoded - values).abs().max() <= scales.max() / 254
+    stepped = values.clone()
+    torch.ops.rekindle.update_moments(
+        "lion", stepped, values, [codes], [levels], [scales], 1, 0, 0, 0, 0, 0, 0, 1, 1, None
+    )
+    assert_same(stepped, (values - values.sign()).cpu())
+
+
 PARTS = [
     pointwise,
     reductions,
@@ -227,6 +249,7 @@ PARTS = [
     linear_algebra,
     fourier,
     vision,
+    packed_weights,
     compiled,
 ]
 

@@ -13,6 +13,7 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 from torch.utils import _pytree as pytree
 
+from .._graph.packed import fuse_weight_casts
 from .._wrappers.tracing import (
     hardtanh_with_any_bounds,
     inputs_taken_as_distinct,
@@ -20,8 +21,11 @@ from .._wrappers.tracing import (
     resizes_kept_whole,
 )
 from .decompositions import DECOMPOSITIONS
+from .halves import choose_between_halves
+from .in_place import write_in_place
 from .layouts import choose_layouts
 from .overlap import eager_on_overlap, refusing_overlap
+from .packed_inputs import with_plain_blocks
 from .saving import forget_pooled_inputs, forget_unused_random_states
 from .stages import compile_stages
 
@@ -31,8 +35,16 @@ def uses_the_device(module: GraphModule) -> bool:
     return any(isinstance(leaf, torch.Tensor) and leaf.is_gpu for leaf in pytree.tree_leaves(list(examples)))  # type: ignore[attr-defined]
 
 
+def _arranged(module: GraphModule) -> GraphModule:
+    return choose_layouts(fuse_weight_casts(module))
+
+
+def _for_inference(module: GraphModule) -> GraphModule:
+    return write_in_place(choose_between_halves(_arranged(module)))
+
+
 def _partition(joint: GraphModule, *arguments: Any, **keywords: Any) -> tuple[GraphModule, GraphModule]:
-    joint = forget_unused_random_states(forget_pooled_inputs(choose_layouts(joint)))
+    joint = forget_unused_random_states(forget_pooled_inputs(_arranged(joint)))
     return min_cut_rematerialization_partition(joint, *arguments, **keywords)
 
 
@@ -50,10 +62,14 @@ def _collector_paused() -> Iterator[None]:
 
 @_collector_paused()
 def compile_graph(module: GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
+    return with_plain_blocks(_compile, module, example_inputs)
+
+
+def _compile(module: GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
     backend = aot_autograd(
         fw_compiler=lambda traced, _: refusing_overlap(compile_stages(traced, has_backward=True)),
         bw_compiler=lambda traced, _: compile_stages(traced),
-        inference_compiler=lambda traced, _: refusing_overlap(compile_stages(choose_layouts(traced))),
+        inference_compiler=lambda traced, _: refusing_overlap(compile_stages(_for_inference(traced))),
         decompositions=DECOMPOSITIONS,
         partition_fn=_partition,
         keep_inference_input_mutations=True,

@@ -9,6 +9,8 @@ import torch
 from torch._decomp import get_decompositions
 from torch._prims_common import suggest_memory_format
 
+from .._graph.packed import PACKED_PRODUCTS
+
 aten = torch.ops.aten
 
 _BATCH_NORMS = [
@@ -59,6 +61,7 @@ def _in_eager_format(batch_norm: Callable[..., Any]) -> Callable[..., Any]:
 
 DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     **get_decompositions(_BY_TORCH),
+    **PACKED_PRODUCTS,
     **{op: _in_eager_format(pieces) for op, pieces in get_decompositions(_BATCH_NORMS).items()},
     **{
         getattr(getattr(aten, f"_foreach_{name}"), overload): _for_each(getattr(torch, name))

@@ -58,6 +58,8 @@ def _suits(op: Any, given: Arguments, found: Operation, result: torch.Tensor) ->
     tensors = tensors_in(found.inputs)
     if not result.is_floating_point():
         return False
+    if found.op in ("packed_linear", "unpack"):
+        return result.is_contiguous()
     if found.op in ("convolution", "matmul"):
         is_batched = tensors[0].dim() == tensors[1].dim()
         return (
@@ -81,6 +83,6 @@ def operation_for(op: Any, given: Arguments, result: torch.Tensor) -> Operation 
         if isinstance(operand, torch.Tensor):
             if operand.device != result.device or operand.dtype not in DTYPES or operand.is_complex():
                 return None
-        elif not isinstance(operand, (*_NUMBERS, torch.dtype, type(None))):
+        elif not isinstance(operand, (*_NUMBERS, str, torch.dtype, type(None))):
             return None
     return found if _suits(op, given, found, result) else None

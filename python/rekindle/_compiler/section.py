@@ -29,6 +29,9 @@ aten = torch.ops.aten
 # Their results depend on more of the storage than the input shows, or are constants of the trace.
 _UNUSUAL_VIEWS = {"as_strided", "lift_fresh", "_reshape_alias"}
 
+# Marks an in-place operator whose input nothing else uses, so that its result can pass for a new tensor.
+SOLE_USER = "rekindle_sole_user"
+
 
 def storage_of(tensor: torch.Tensor) -> int:
     """Traced tensors share a storage where real ones would."""
@@ -75,6 +78,8 @@ class Section:
         storages = {storage_of(tensor) for tensor in tensors_in(given)}
         if op is aten.copy_.default:
             added = self._add_overwrite(node, given)
+        elif SOLE_USER in node.meta:
+            added = self._add_call(node, given, results)
         elif op.is_view or op is aten._unsafe_view.default:
             added = self._add_views(node, results)
         elif op._schema.is_mutable or any(storage_of(tensor) in storages for tensor in tensors_in(node)):

@@ -25,7 +25,7 @@ def _runs_on_the_host(node: Node) -> bool:
     op = node.target
     return op is operator.getitem or (
         isinstance(op, torch._ops.OpOverload)
-        and op.namespace != "rekindle"
+        and op.namespace not in ("bitsandbytes", "rekindle")
         and torch.Tag.nondeterministic_seeded not in op.tags
         and bool(tensors_in(node))
         and all(isinstance(tensor.numel(), int) for tensor in tensors_in(node))

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch._decomp import get_decompositions
 
 from .._graph.operators import WHOLE
+from .._graph.packed import PACKED_PRODUCTS
 from .._graph.pointwise import POINTWISE
 from .._symbolic import statically_known_true
 from .composites import COMPOSITES
@@ -120,6 +121,7 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
         **COMPOSITES,
         **LOOKUPS,
         **MATRICES,
+        **PACKED_PRODUCTS,
         aten._native_batch_norm_legit_no_training.default: _batch_norm,
         aten.max.dim: lambda x, dim, keepdim=False: (x.amax(dim, keepdim), x.argmax(dim, keepdim)),
         aten.min.dim: lambda x, dim, keepdim=False: (x.amin(dim, keepdim), x.argmin(dim, keepdim)),

@@ -10,6 +10,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.fx import GraphModule
 
+from .._graph.packed import fuse_weight_casts
 from .._wrappers.tracing import matrix_checks_kept
 from .decompositions import decompositions
 from .guards import without_needless_guards
@@ -62,4 +63,5 @@ def trace(model: torch.nn.Module, inputs: Any, dynamic_shapes: Any) -> ExportedP
                 settle_scalars(module)
                 _keep_order_of_attention(module)
         decomposed: ExportedProgram = program.run_decompositions(decompositions())
+    fuse_weight_casts(decomposed.graph_module, on_any_device=True)
     return decomposed

@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy
 import torch
-from torch.fx import Node
+from torch.fx import Node, map_arg
 from torch.utils import _pytree as pytree
 
 from .. import _C
@@ -29,6 +29,14 @@ def arguments_of(node: Node) -> Arguments:
 def tensors_in(examples: object) -> list[torch.Tensor]:
     leaves = map(example_of, pytree.tree_leaves(examples))
     return [leaf for leaf in pytree.tree_leaves(list(leaves)) if isinstance(leaf, torch.Tensor)]
+
+
+def add_call(like: Node, op: Any, *arguments: Any, **keywords: Any) -> Node:
+    """A new node with its example, in the graph and the trace of `like`."""
+    node = like.graph.call_function(op, arguments, keywords)
+    with example_of(like).fake_mode:
+        node.meta = like.meta | {"val": op(*map_arg(arguments, example_of), **keywords)}
+    return node
 
 
 def formula_of(number: Any) -> Any:

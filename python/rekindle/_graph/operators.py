@@ -12,6 +12,7 @@ from torch.fx import Node
 
 from .nodes import Arguments, example_of
 from .operation import Operation
+from .packed import packed_operation
 from .pointwise import as_pointwise
 
 Translations = dict[str, Callable[[Arguments], "Operation | None"]]
@@ -105,5 +106,5 @@ def translate(op: Any, given: Arguments, result: torch.Tensor) -> Operation | No
     """`result` is the example of the first."""
     name = op.overloadpacket.__name__
     if op.namespace != "aten" and (op.namespace, name) != ("prims", "convert_element_type"):
-        return None
+        return packed_operation(op.namespace, name, given)
     return _TRANSLATIONS[name](given) if name in _TRANSLATIONS else as_pointwise(op, given, result)

@@ -15,11 +15,14 @@ from . import (
     data_parallel,
     distributed,
     dlpack,
+    gguf_files,
+    gguf_layers,
     grad_scaler,
     hub_kernels,
     launchers,
     missing_switch,
     old_releases,
+    paged_optimizers,
     pickles,
     processes,
     profiler,
@@ -39,10 +42,13 @@ def install() -> None:
     data_parallel.install()
     distributed.install()
     dlpack.install()
+    gguf_files.install()
+    gguf_layers.install()
     grad_scaler.install()
     hub_kernels.install()
     launchers.install()
     missing_switch.install()
+    paged_optimizers.install()
     pickles.install()
     processes.install()
     random_replay.install()

@@ -58,7 +58,7 @@ class _Finder:
         self._name, self._action = name, action
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        if name != self._name:
+        if name != self._name and not (self._name[0] == "*" and name.endswith(self._name[1:])):
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path)) is not None:
@@ -69,7 +69,10 @@ class _Finder:
 
 
 def after_import(name: str, action: Callable[[ModuleType], object]) -> None:
-    """Calls `action` with a module once something has imported it, which may be now or never."""
+    """Calls `action` with a module once something has imported it, which may be now or never.
+
+    A name that begins with a star stands for all modules that are imported later and end like it.
+    """
     if (module := sys.modules.get(name)) is not None:
         action(module)
     else:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from export.files import built_by_cmake
+from quantized.weights import FORMATS
 from support import run_python, run_script
 
 pytestmark = pytest.mark.one_in(4)
@@ -111,3 +112,23 @@ def test_mnist_trains():
         assert mnist_accuracy() > 0.75
         """
     run_script(script, with_support=True)
+
+
+@pytest.mark.one_in(12)
+@pytest.mark.parametrize("name", FORMATS)
+def test_packed_weights_match_their_library(name):
+    run_script(
+        f"""
+        from quantized.test_formats import check_gradient, check_products, check_widening
+        from quantized.weights import WITH_ANY_ROWS, moved, random_weights
+
+        assert torch.gpu.get_device_properties().driver == "metal"
+        for columns in (768, 77) if {name!r} in WITH_ANY_ROWS else (768,):
+            matrix, values = random_weights({name!r}, 13, columns)
+            check_widening(moved(matrix), values)
+            check_products(moved(matrix), values, [1, 3, 17])
+            check_gradient(moved(matrix), values)
+        """,
+        with_support=True,
+        STAND_IN_MAC="amd" if FORMATS.index(name) % 3 == 0 else "oldest",
+    )

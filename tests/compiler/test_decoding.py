@@ -1,0 +1,62 @@
+"""What a language model does for each token besides its products."""
+
+import pytest
+import torch
+
+from compiler.checks import check_compiled, launches
+from support import sample
+
+PLACES = torch.tensor([5, 2])
+
+
+def rotated(x):
+    first, second = x.chunk(2, -1)
+    return torch.cat([-second, first], -1).unsqueeze(0) * 2 + x
+
+
+@pytest.mark.parametrize(
+    "x", [sample(3, 5, 8), sample(5, 3, 8).transpose(0, 1), sample(2, 8, 3, 4).permute(0, 2, 3, 1)]
+)
+def test_a_rotary_embedding_is_one_kernel_after_its_mask(x):
+    x[0, 0, 0] = torch.nan  # which must stay in its two places
+    assert launches(check_compiled(rotated, x), x) == 2
+
+
+def with_index_copy(cache, places, new):
+    return cache.index_copy_(0, places, new).sum(0)
+
+
+def with_indices(cache, places, new):
+    cache[places] = new
+    return cache.sum(0)
+
+
+@pytest.mark.parametrize("update", [with_index_copy, with_indices])
+def test_a_cache_is_updated_without_a_copy(update):
+    inputs = sample(7, 4), PLACES, sample(2, 4)
+    assert launches(check_compiled(update, *inputs), *inputs) == launches(update, *inputs)
+
+
+def reads_the_old_cache_later(cache, places, new):
+    old = cache.clone()
+    return old - cache.index_copy_(0, places, new)
+
+
+def returns_a_copy(cache, places, new):
+    updated = cache.index_copy(0, places, new)
+    cache.copy_(updated)
+    return updated[1:]
+
+
+def moves_rows(cache, places, new):
+    return cache.index_copy_(0, places, cache[1:3].clone()) + 1
+
+
+@pytest.mark.parametrize("update", [reads_the_old_cache_later, returns_a_copy, moves_rows])
+def test_an_update_in_place_changes_nothing_else(update):
+    cache, places, new = sample(7, 4), PLACES.gpu(), sample(2, 4)
+    compiled, moved = check_compiled(update, cache.clone(), PLACES, new), cache.gpu()
+    result = compiled(moved, places, new.gpu())
+    before = result.cpu()
+    moved.zero_()
+    assert torch.equal(result.cpu(), before)
