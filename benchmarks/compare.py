@@ -13,13 +13,14 @@ from pathlib import Path
 import ranks
 import torch
 from exported import EXPORTED
+from packed import FEW_INPUTS, MANY_INPUTS
 from scientific import SCIENTIFIC
 from sides import EVERY_WORKLOAD, Side
 from sweep import SWEEP
 from timing import Column, Figures, time_row
 from workloads import LARGE, MODELS, WORKLOADS
 
-TABLES = ["own", "sweep", "libraries", "half", "scientific", "compiled", "exported", "ranks"]
+TABLES = ["own", "sweep", "libraries", "half", "scientific", "compiled", "exported", "packed", "ranks"]
 DRIVERS = {"cuda": "CUDA", "opencl": "OpenCL", "metal": "Metal"}
 PRECISIONS = {"fp32": "float32", "tf32": "TF32", "bf16": "bfloat16 autocast"}
 README_COLUMNS = {
@@ -137,6 +138,24 @@ class Report:
 
     def exported(self) -> None:
         self.table("Model files", EXPORTED, self.each_driver())
+
+    def packed(self) -> None:
+        ours = self.each_driver()[1:]
+        if "cuda" in self.drivers:
+            ours.append(self.ours("sm_61", "cuda", REKINDLE_CUDA_ARCH="61"))
+        columns = [
+            replace(self.theirs(), precision="fp16"),
+            *(replace(it, precision="packed") for it in ours),
+        ]
+        self.table("Packed weights, over float16", FEW_INPUTS, columns)
+        for column in columns[1:] if self.chosen(MANY_INPUTS) else []:
+            dense = Column("Our float16", column.side.twin(), "fp16")
+            self.table("Packed weights with many inputs", MANY_INPUTS, [dense, column])
+        self.table(
+            "Decoding, compiled",
+            ["llama-7b"],
+            [replace(it, compile_mode="reduce-overhead") for it in columns],
+        )
 
     def compiled(self) -> None:
         modes = dict.fromkeys([*MODELS, "mnist"], "default") | {"resnet50-latency": "reduce-overhead"}

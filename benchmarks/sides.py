@@ -14,11 +14,12 @@ from unittest import mock
 
 import torch
 from exported import EXPORTED
+from packed import PACKED
 from scientific import SCIENTIFIC
 from sweep import SWEEP
 from workloads import WORKLOADS, Step, Target
 
-EVERY_WORKLOAD = WORKLOADS | SWEEP | SCIENTIFIC | EXPORTED
+EVERY_WORKLOAD = WORKLOADS | SWEEP | SCIENTIFIC | EXPORTED | PACKED
 
 
 class Worker:

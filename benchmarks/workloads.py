@@ -15,13 +15,13 @@ from torch import nn
 @dataclass(frozen=True)
 class Target:
     device: str
-    precision: str  # fp32, tf32, bf16 (through autocast) or fp16 (the model's own dtype)
+    precision: str  # fp32, tf32, bf16 (autocast), fp16 (the model's own dtype) or packed (with fp16 inputs)
     compile_mode: str | None = None
     small: bool = False  # for a CPU device, which would take hours over the models
 
     @property
     def dtype(self) -> torch.dtype:
-        return torch.float16 if self.precision == "fp16" else torch.float32
+        return torch.float16 if self.precision in ("fp16", "packed") else torch.float32
 
     def place(self, tensor: torch.Tensor) -> torch.Tensor:
         return tensor.to(self.device, self.dtype if tensor.is_floating_point() else None)
