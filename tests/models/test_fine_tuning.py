@@ -21,8 +21,8 @@ def test_fine_tuning_runs_on_the_device_and_follows_the_cpu(framework, package, 
     output = run_python("-m", "rekindle", "run", program, framework, weights, tmp_path).stdout
     cpu, cuda, half = json.loads(output.splitlines()[-1]).values()
     assert cpu["places"] == ["cpu gradient", "cpu torch.float32"]
-    assert cuda["places"] == ["gpu:0 gradient", "gpu:0 torch.float32"]
-    assert half["places"] == ["gpu:0 gradient", "gpu:0 torch.float16"]
+    assert cuda["places"] == ["cuda:0 gradient", "cuda:0 torch.float32"]
+    assert half["places"] == ["cuda:0 gradient", "cuda:0 torch.float16"]
     assert "cuda:0" in cuda["saved_from"]
     assert cuda["losses"] == pytest.approx(cpu["losses"], rel=1e-3)
     assert half["losses"][0] == pytest.approx(cpu["losses"][0], rel=1e-2)
