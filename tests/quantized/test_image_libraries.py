@@ -39,7 +39,8 @@ def test_diffusers_runs_a_file_packed_with_a_lora(tmp_path):
         "config": str(tmp_path),
     }
     packed = type(dense).from_single_file(file, **options)
-    inputs = [torch.randn(1, 20, 32), torch.randn(1, 3, 32), torch.randn(1, 32), torch.rand(1)]
+    time = torch.rand(1) / 1000  # sines of 1000 times a larger one would magnify the last bit of exp
+    inputs = [torch.randn(1, 20, 32), torch.randn(1, 3, 32), torch.randn(1, 32), time]
     inputs += [torch.zeros(20, 3), torch.zeros(3, 3)]
     results = []
     for model, device in ((packed, "gpu"), (dense, "cpu")):

@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 import torch
 
-from sanitizers.workload import PARTS
+from sanitizers.workload import PARTS, packed_weights
 from support import ROOT, run_python
 
 WORKLOAD = Path(__file__).with_name("workload.py")
 OCLGRIND = next(Path("/usr/lib").glob("**/liboclgrind-rt-icd.so"), None) if shutil.which("oclgrind") else None
 
 
-def oclgrind_report(folder, *parts):
+def oclgrind_report(folder, *parts, options=""):
     if not OCLGRIND:
         pytest.skip("Oclgrind is not installed")
     (folder / "oclgrind.icd").write_text(f"{OCLGRIND}\n")
@@ -27,7 +27,7 @@ def oclgrind_report(folder, *parts):
         "OCLGRIND_LOG": folder / "log",
     }
     # Inlining leaves an intrinsic that Oclgrind does not know.
-    variables["OCLGRIND_BUILD_OPTIONS"] = "-Dalways_inline=noinline"
+    variables["OCLGRIND_BUILD_OPTIONS"] = f"-Dalways_inline=noinline {options}"
     variables["REKINDLE_CACHE_DIR"] = folder / "cache"
     variables["REKINDLE_DUMP_DIR"] = folder / "kernels"
     done = run_python(WORKLOAD, *parts, REKINDLE_DRIVER="opencl", REKINDLE_EXACT_BUFFERS=1, **variables)
@@ -42,7 +42,10 @@ def test_the_commonest_kernels_are_clean_under_oclgrind(tmp_path):
 
 @pytest.mark.slow
 def test_every_kernel_file_is_clean_under_oclgrind(tmp_path):
-    assert oclgrind_report(tmp_path)[:4000] == ""
+    others = [part.__name__ for part in PARTS if part is not packed_weights]
+    assert oclgrind_report(tmp_path, *others)[:4000] == ""
+    # The optimiser joins their shifts into an intrinsic that Oclgrind lacks.
+    assert oclgrind_report(tmp_path, "packed_weights", options="-cl-opt-disable")[:4000] == ""
     used = "".join(path.read_text() for path in (tmp_path / "kernels").iterdir())
     files = {path.name: path.read_text() for path in (ROOT / "src").rglob("*.kernel")}
     del files["keyed.kernel"]  # only TensorFlow reaches it, and its tests run it under Oclgrind
