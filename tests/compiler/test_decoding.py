@@ -60,3 +60,23 @@ def test_an_update_in_place_changes_nothing_else(update):
     before = result.cpu()
     moved.zero_()
     assert torch.equal(result.cpu(), before)
+
+
+def test_a_residual_stream_is_stored_and_not_summed_again_by_each_norm():
+    def peak(layers):
+        def model(x, weight):
+            for _ in range(layers):
+                wide = x.float()
+                x = x + (wide * wide.square().mean(-1, keepdim=True).rsqrt()).to(x.dtype) @ weight
+            return x
+
+        inputs = sample(256, 64).half().gpu(), (sample(64, 64) / 8).half().gpu()
+        compiled = torch.compile(model, fullgraph=True)
+        torch.gpu.reset_peak_memory_stats()
+        before = torch.gpu.memory_allocated()
+        result = compiled(*inputs)
+        extra = torch.gpu.max_memory_allocated() - before
+        assert (result - model(*inputs)).float().norm() < 2e-3 * result.float().norm()
+        return extra / result.nbytes
+
+    assert peak(12) <= 5

@@ -120,14 +120,19 @@ class Fuser {
     const std::vector<Instruction>& code = producer.group->code;
     const std::vector<bool> needed = producer.group->needed_for({store.value});
     size_t instructions = 0, whole_loads = 0;
+    int64_t loaded_bytes = 0;  // for each element
     for (size_t i = 0; i < code.size(); ++i) {
       if (!needed[i]) continue;
       ++instructions;
       if (code[i].kind != Instruction::Kind::load) continue;
       const Entry* writer = schedule_.last_writer(code[i].access.buffer, consumer);
       if (writer != nullptr && writer->position >= producer.position) return false;  // it has changed since
-      if (!code[i].access.repeats()) ++whole_loads;
+      if (code[i].access.repeats()) continue;
+      ++whole_loads;
+      loaded_bytes += size_of(code[i].access.dtype);
     }
+    // A reduction keeps its own loads, so these would only replace one store and one load.
+    if (producer.group->reduces && loaded_bytes > 2 * size_of(store.access.dtype)) return false;
     return !is_read_elsewhere(store.access.buffer, producer, consumer) ||
            (whole_loads <= 1 && instructions <= cheap_instructions);
   }
