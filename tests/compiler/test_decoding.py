@@ -22,6 +22,16 @@ def test_a_rotary_embedding_is_one_kernel_after_its_mask(x):
     assert launches(check_compiled(rotated, x), x) == 2
 
 
+@pytest.mark.parametrize(
+    ("bounds", "dtype", "count"), [((1,), None, 1), ((-3, -2), torch.float32, 1), ((2, 4), None, 2)]
+)
+def test_the_position_of_one_token_takes_no_launch(bounds, dtype, count):
+    def positions(seen):
+        return torch.arange(*bounds, dtype=dtype, device=seen.device) + seen
+
+    assert launches(check_compiled(positions, PLACES), PLACES) == count
+
+
 def with_index_copy(cache, places, new):
     return cache.index_copy_(0, places, new).sum(0)
 

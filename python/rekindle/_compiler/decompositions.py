@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -59,9 +60,18 @@ def _in_eager_format(batch_norm: Callable[..., Any]) -> Callable[..., Any]:
     return decomposition
 
 
+def _lone_position(start: Any, end: Any, **options: Any) -> Any:
+    """A decoder asks for the position of its one token in every layer. As a constant, that fuses."""
+    if not (type(start) is type(end) is int and end == start + 1):
+        return NotImplemented
+    return aten.full([1], start, **options)
+
+
 DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     **get_decompositions(_BY_TORCH),
     **PACKED_PRODUCTS,
+    aten.arange.default: partial(_lone_position, 0),
+    aten.arange.start: _lone_position,
     **{op: _in_eager_format(pieces) for op, pieces in get_decompositions(_BATCH_NORMS).items()},
     **{
         getattr(getattr(aten, f"_foreach_{name}"), overload): _for_each(getattr(torch, name))
