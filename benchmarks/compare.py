@@ -141,8 +141,9 @@ class Report:
 
     def packed(self) -> None:
         ours = self.each_driver()[1:]
-        if "cuda" in self.drivers:
-            ours.append(self.ours("sm_61", "cuda", REKINDLE_CUDA_ARCH="61"))
+        if self.old_nvrtc and "cuda" in self.drivers:
+            old = {"REKINDLE_NVRTC": str(self.old_nvrtc), "REKINDLE_CUDA_ARCH": "61"}
+            ours.append(self.ours("sm_61", "cuda", False, **old))
         columns = [
             replace(self.theirs(), precision="fp16"),
             *(replace(it, precision="packed") for it in ours),
