@@ -146,6 +146,12 @@ def test_the_order_of_imports_does_not_matter(order):
     run_python("-c", f"import {order}; assert 'gpu' in bitsandbytes.supported_torch_devices")
 
 
+def test_a_release_without_backends_still_imports(tmp_path):
+    (tmp_path / "bitsandbytes.py").write_text("__version__ = '0.45.5'")
+    script = f"import sys, rekindle; sys.path.insert(0, {str(tmp_path)!r}); import bitsandbytes as bnb"
+    assert run_python("-c", f"{script}; print(bnb.__version__)").stdout == "0.45.5\n"
+
+
 def test_the_entry_point_imports_no_rekindle_unasked():
     points = [
         it for it in importlib.metadata.entry_points(group="bitsandbytes.backends") if it.name == "rekindle"

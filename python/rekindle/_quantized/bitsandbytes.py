@@ -150,7 +150,8 @@ def _into_out(kernel: Callable[..., Tensor], *arguments: Any) -> None:
 @functools.cache
 def register() -> torch.library.Library:
     """The kernels last as long as the result does."""
-    sys.modules["bitsandbytes"].supported_torch_devices.add("gpu")
+    if hasattr(torch.ops.bitsandbytes, "quantize_4bit"):  # before 0.46 it takes no backends, but must import
+        sys.modules["bitsandbytes"].supported_torch_devices.add("gpu")
     library = torch.library.Library("bitsandbytes", "IMPL", "PrivateUse1")
     for name, kernel in _KERNELS.items():
         schema = getattr(torch.ops.bitsandbytes, name, None)
