@@ -128,6 +128,29 @@ def test_a_model_loads_packed_on_the_host_runs_there_and_moves(tmp_path):
     assert is_packed(model.lm_head.weight)
 
 
+@pytest.mark.parametrize("is_tied", [False, True])
+@pytest.mark.parametrize("architecture", ["llama", "qwen3"])
+@torch.no_grad()
+def test_layers_that_stay_on_the_host_are_packed_too(tmp_path, architecture, is_tied):
+    config = transformers.AutoConfig.for_model(architecture, tie_word_embeddings=is_tied, **DECODER)
+    load = language_model(tmp_path, architecture, config)
+    expected = logits(load(device_map="cpu"))
+    on_the_device = dict.fromkeys(["model.layers.0", "model.norm", "model.rotary_emb"], "gpu:0")
+    for ends in ("gpu:0", "cpu"):
+        places = {"model.embed_tokens": ends, "lm_head": ends, "model.layers.1": "cpu"}
+        model = load(device_map=on_the_device | places)
+        for _ in range(2):
+            assert_same(model(TOKENS.gpu()).logits, expected)
+        offloaded = model.model.layers[1].mlp.up_proj.weight
+        assert is_packed(offloaded) and offloaded.is_meta
+
+
+def test_a_model_reports_its_packed_size_and_lends_widened_weights(tmp_path):
+    model = loader_of(tmp_path, formats=["Q4_0"])()
+    assert 0.5 < model.get_memory_footprint() / model.num_parameters() < 0.7
+    assert torch.equal(torch.from_dlpack(model.lm_head.weight), model.lm_head.weight + 0)
+
+
 def test_lora_trains_as_on_the_widened_model(tmp_path):
     peft = pytest.importorskip("peft")
     load, losses = loader_of(tmp_path), []

@@ -39,12 +39,16 @@ class PackedTensor(Tensor):
     def __new__(
         cls,
         blocks: Tensor,
-        format: str | None,
-        columns: int,
-        dtype: torch.dtype,
+        format: str | None = None,
+        columns: int = 0,
+        dtype: torch.dtype | None = None,
         transposed: bool = False,
         order: Tensor | None = None,
+        *,
+        requires_grad: bool | None = None,
     ) -> PackedTensor:
+        if requires_grad is not None:  # accelerate moves a parameter by calling its class like Parameter
+            return torch.nn.Parameter(blocks, requires_grad)  # type: ignore[return-value]
         shape, strides = list(blocks.shape), list(blocks.stride())
         if format is not None:
             shape[-1] = columns
@@ -121,7 +125,9 @@ class PackedTensor(Tensor):
                 return _grouped_product(*args, **kwargs)
             if name == "__set__" and func.__self__ is Tensor.data and not _is_unchanged(*args):  # type: ignore[attr-defined]
                 raise RuntimeError(_READ_ONLY)
-            if name in ("numpy", "tolist", "__array__"):
+            if name == "data_ptr":  # which accelerate compares, to find tied weights
+                return args[0].blocks.data_ptr()
+            if name in ("numpy", "tolist", "__array__", "__dlpack__"):
                 return func(args[0].dense(), *args[1:], **kwargs)
             return func(*args, **kwargs)
 

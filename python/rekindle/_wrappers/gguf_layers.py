@@ -121,11 +121,22 @@ def _save_widened(original: Callable[..., Any], model: Any, *arguments: Any, **o
     return original(model, *arguments, **options)
 
 
+def _footprint(original: Callable[..., int], model: Any, *arguments: Any, **options: Any) -> int:
+    total = original(model, *arguments, **options)
+    if packing := sys.modules.get("rekindle._quantized.tensor"):
+        packed = [x for x in model.parameters() if isinstance(x, packing.PackedTensor)]
+        total -= sum(x.nbytes - x.blocks.nbytes for x in packed)
+    return total
+
+
+def _adapt_models(module: ModuleType) -> None:
+    wrap(module.PreTrainedModel, "get_memory_footprint", _footprint)
+    wrap(module.PreTrainedModel, "save_pretrained", _save_widened)
+
+
 def install() -> None:
     after_import("diffusers.quantizers.gguf.utils", _adapt_diffusers)
     after_import("*.dequant", _adapt_comfy)
     after_import("rekindle._quantized.tensor", _adapt_swap)
     after_import("transformers.quantizers.auto", _adapt_transformers)
-    after_import(
-        "transformers.modeling_utils", lambda it: wrap(it.PreTrainedModel, "save_pretrained", _save_widened)
-    )
+    after_import("transformers.modeling_utils", _adapt_models)
