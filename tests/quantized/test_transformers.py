@@ -5,6 +5,7 @@ import io
 import struct
 
 import pytest
+import safetensors.torch
 import torch
 from packaging.version import Version
 
@@ -197,6 +198,8 @@ def test_what_is_saved_is_widened_and_opens_anywhere(tmp_path):
     torch.save(model.state_dict(), file)
     file.seek(0)
     assert_same(torch.load(file, weights_only=True), expected)
+    loaded = safetensors.torch.load(safetensors.torch.save(model.state_dict()))
+    assert_same([loaded[name] for name in expected], expected)
     model.save_pretrained(tmp_path / "saved")
     assert_same(type(model).from_pretrained(tmp_path / "saved").state_dict(), expected)
 

@@ -22,6 +22,7 @@ from . import (
     launchers,
     missing_switch,
     old_releases,
+    packed_tensors,
     paged_optimizers,
     pickles,
     processes,
@@ -48,6 +49,7 @@ def install() -> None:
     hub_kernels.install()
     launchers.install()
     missing_switch.install()
+    packed_tensors.install()
     paged_optimizers.install()
     pickles.install()
     processes.install()

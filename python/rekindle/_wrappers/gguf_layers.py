@@ -86,19 +86,6 @@ def _adapt_comfy(module: ModuleType) -> None:
     after_import(f"{module.__package__}.loader", adapt_layers)
 
 
-def _adapt_swap(packing: ModuleType) -> None:
-    """Module.to() swaps such tensors, and refuses those that a past trace still refers to weakly."""
-
-    def swap(original: Callable[..., None], first: Any, second: Any) -> None:
-        if not type(first) is type(second) is packing.PackedTensor:
-            return original(first, second)
-        first.__dict__, second.__dict__ = second.__dict__, first.__dict__
-        torch._C._swap_tensor_impl(first, second)
-        return None
-
-    wrap(torch.utils, "swap_tensors", swap)
-
-
 def _adapt_transformers(module: ModuleType) -> None:
     def quantizer(*arguments: Any, **keywords: Any) -> Any:
         if find_spec("gguf") is None:
@@ -111,32 +98,7 @@ def _adapt_transformers(module: ModuleType) -> None:
         module.AUTO_QUANTIZER_MAPPING["gguf"] = quantizer
 
 
-def _save_widened(original: Callable[..., Any], model: Any, *arguments: Any, **options: Any) -> Any:
-    """safetensors reads a tensor's memory. Tied weights stay tied."""
-    if (packing := sys.modules.get("rekindle._quantized.tensor")) and options.get("state_dict") is None:
-        state = model.state_dict(keep_vars=True)
-        packed = {id(x): x for x in state.values() if isinstance(x, packing.PackedTensor)}
-        if dense := {key: x.dense().cpu() for key, x in packed.items()}:
-            options["state_dict"] = {name: dense.get(id(x), x).detach() for name, x in state.items()}
-    return original(model, *arguments, **options)
-
-
-def _footprint(original: Callable[..., int], model: Any, *arguments: Any, **options: Any) -> int:
-    total = original(model, *arguments, **options)
-    if packing := sys.modules.get("rekindle._quantized.tensor"):
-        packed = [x for x in model.parameters() if isinstance(x, packing.PackedTensor)]
-        total -= sum(x.nbytes - x.blocks.nbytes for x in packed)
-    return total
-
-
-def _adapt_models(module: ModuleType) -> None:
-    wrap(module.PreTrainedModel, "get_memory_footprint", _footprint)
-    wrap(module.PreTrainedModel, "save_pretrained", _save_widened)
-
-
 def install() -> None:
     after_import("diffusers.quantizers.gguf.utils", _adapt_diffusers)
     after_import("*.dequant", _adapt_comfy)
-    after_import("rekindle._quantized.tensor", _adapt_swap)
     after_import("transformers.quantizers.auto", _adapt_transformers)
-    after_import("transformers.modeling_utils", _adapt_models)
