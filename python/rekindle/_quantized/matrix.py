@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 _linear, _unpack = torch.ops.rekindle.packed_linear.default, torch.ops.rekindle.unpack.default
 _HAS_AUTOCAST_BY_NAME = torch.__version__ >= "2.4"
@@ -50,8 +51,13 @@ def _autocast_dtype(device: str) -> Any:
 
 def linear(x: Tensor, matrix: Matrix, bias: Tensor | None = None, transposed: bool = False) -> Tensor:
     """As torch.nn.functional.linear, or with the matrix's transpose."""
+    if forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
+        dense = widened(matrix, x.dtype)  # the operator has no rules for tangents or batches
+        return torch.nn.functional.linear(x, dense.t() if transposed else dense, bias)
     if (dtype := _autocast_dtype("cpu" if x.is_cpu else "gpu")) and x.dtype != torch.float64:
         x, bias = x.to(dtype), None if bias is None else bias.to(dtype)
+    if bias is not None and bias.shape != (matrix.columns if transposed else matrix.rows,):
+        return linear(x, matrix, None, transposed).add_(bias)
     if torch.is_grad_enabled() and (x.requires_grad or (bias is not None and bias.requires_grad)):
         return _Linear.apply(x, bias, transposed, *matrix)  # type: ignore[no-any-return]
     return _linear(x, bias, transposed, *matrix)  # type: ignore[no-any-return]
