@@ -52,6 +52,12 @@ class _Rows:
         places = np.searchsorted(self._starts, rows, "right") - 1
         sources = {place: self._tensors[place] for place in np.unique(places)}
         kinds = {tensor.tensor_type for tensor in sources.values()}
+        if len(sources) == 1:  # the largest tensors are among these, and are not copied
+            ((place, tensor),) = sources.items()
+            blocks, order = self._read(tensor), rows - self._starts[place]
+            is_kept = np.array_equal(order.ravel(), np.arange(len(blocks)))
+            blocks = blocks.reshape(*rows.shape, -1) if is_kept else blocks[order]
+            return _packed(torch.from_numpy(blocks), tensor.tensor_type, dtype, transposed)
         result = None
         for place, tensor in sources.items():
             table = (
@@ -69,6 +75,7 @@ class _Rows:
 def _read_packed(path: str, model: Any, dtype: torch.dtype) -> dict[str, torch.Tensor]:
     reader = gguf.GGUFReader(path)
     architecture = by_architecture.read_field(reader, "general.architecture")[0]
+    reader.fields.clear()  # the parsed vocabulary can be larger than the weights
     kind = by_architecture.TENSOR_PROCESSORS.get(architecture, by_architecture.TensorProcessor)
     processor = kind(config=model.config.to_dict())
     names = by_architecture.get_gguf_hf_weights_map(model, processor)
