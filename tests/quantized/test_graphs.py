@@ -13,6 +13,7 @@ from export.files import runner
 from quantized.files import language_model
 from quantized.weights import gguf_blocks
 from support import assert_same, gradients
+from support.releases import later_only, needs_later_torch
 
 ROWS, COLUMNS = 192, 256
 
@@ -61,7 +62,7 @@ def fresh_compiler():
     torch.compiler.reset()
 
 
-@pytest.mark.parametrize("name", LAYERS)
+@pytest.mark.parametrize("name", [*list(LAYERS)[:3], *map(later_only, list(LAYERS)[3:])])
 def test_a_compiled_layer_is_one_launch_and_has_eager_modes_gradient(name):
     layer = LAYERS[name]()
     compiled = torch.compile(layer, fullgraph=True)
@@ -83,6 +84,7 @@ def test_a_cast_that_rounds_is_not_fused_away():
     assert_same(torch.compile(products)(x), [it.cpu() for it in products(x)])
 
 
+@needs_later_torch
 @pytest.mark.parametrize("name", LAYERS)
 def test_a_file_keeps_the_weights_packed_and_the_runner_runs_it(tmp_path, name):
     layer, path = LAYERS[name](), tmp_path / "layer.rkm"

@@ -19,7 +19,8 @@ def count_launches(function):
 
 
 def test_diffusers_runs_a_file_packed_with_a_lora(tmp_path):
-    diffusers, peft = (pytest.importorskip(name) for name in ("diffusers", "peft"))
+    peft = pytest.importorskip("peft")
+    diffusers = pytest.importorskip("diffusers", "0.36", "it must read a file that has its own names")
     sizes = {
         "attention_head_dim": 16,
         "num_attention_heads": 2,
@@ -54,6 +55,7 @@ def test_diffusers_runs_a_file_packed_with_a_lora(tmp_path):
     assert packed.proj_out.weight.dtype == torch.uint8 and packed.proj_out.weight.is_gpu
 
 
+@pytest.mark.every_release
 def test_diffusers_multiplies_and_widens_in_one_launch_each():
     utils = pytest.importorskip("diffusers.quantizers.gguf.utils")
     (matrix, values), x = random_weights("Q5_K", 6, 256), torch.randn(2, 256)
@@ -78,7 +80,7 @@ COMFY = {
         from .dequant import dequantize_functions
 
         class GGMLTensor(torch.Tensor):
-            shape = property(lambda self: self.tensor_shape)
+            shape = property(lambda self: vars(self).get("tensor_shape", self.size()))
 
         class GGMLOps:
             class Linear:

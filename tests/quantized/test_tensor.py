@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch.autograd import forward_ad
 
 from quantized.weights import gguf_blocks
-from rekindle._quantized.tensor import PackedTensor
 from support import assert_same
+from support.releases import needs_later_torch
 
 
 def tangent(w, x):
@@ -34,9 +34,12 @@ USES = {
 }
 
 
+@needs_later_torch  # as do the releases of transformers that make one
 @pytest.mark.one_in(1)
 @pytest.mark.parametrize("use", USES)
 def test_a_use_equals_that_of_the_widened_tensor(use):
+    from rekindle._quantized.tensor import PackedTensor
+
     blocks, x = gguf_blocks("Q4_0", 64, 64, spread=0.1), torch.randn(3, 64)
     packed = PackedTensor(torch.from_numpy(blocks).gpu(), "Q4_0", 64, torch.float32)
     dense = torch.from_numpy(gguf.dequantize(blocks, gguf.GGMLQuantizationType.Q4_0))

@@ -2,6 +2,7 @@
 
 import gguf
 import numpy as np
+import pytest
 import torch
 
 from rekindle._quantized.matrix import Matrix
@@ -52,8 +53,7 @@ def pairs_of(codes):
 
 
 def of_bitsandbytes(name, rows, columns):
-    from bitsandbytes import functional
-
+    functional = pytest.importorskip("bitsandbytes.functional")
     nests = name == "NF4"
     data, state = functional.quantize_4bit(
         torch.randn(rows, columns),

@@ -28,8 +28,8 @@ def _widen(
 ) -> Any:
     if not blocks.is_gpu:
         return original(blocks, size, length, dtype)
-    plain = blocks.as_subclass(torch.Tensor)
-    return widened(Matrix(plain, [], name, len(plain), size), dtype or torch.float16)
+    # The result keeps the library's subclass, which diffusers 0.32 expects.
+    return widened(Matrix(blocks, [], name, blocks.size(0), size), dtype or torch.float16)
 
 
 def _widen_in_one_launch(module: ModuleType) -> None:
