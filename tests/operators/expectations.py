@@ -19,6 +19,7 @@ class Failure:
     samples: Callable  # takes a sample's arguments
     error: str  # a regular expression for the start of the fault
     before: str = "99"  # a release of torch
+    with_float64: bool = True  # whether it also fails on a device that has float64
 
     def covers(self, sample, fault):
         first, rest, options = sample
@@ -98,6 +99,13 @@ FAILURES = [
         f"{VALUES}|{GRADIENTS}",
         before="2.7",
     ),
+    Failure(
+        "Torch asks for float64 in the gradient of renorm, and for the statistics of an empty batch.",
+        "renorm-float32 renorm-complex64 nn.functional.batch_norm-float32",
+        lambda x, *rest, **options: x.numel() == 0 or not isinstance(rest[0], torch.Tensor | None),
+        "NotImplementedError: .* has no double precision",
+        with_float64=False,
+    ),
 ]
 
 
@@ -106,6 +114,7 @@ def expected_failure(case):
     names = case, case.rsplit("-", 1)[0]
     for failure in FAILURES:
         is_named = any(fnmatchcase(name, pattern) for name in names for pattern in failure.cases.split())
-        if is_named and torch.__version__ < failure.before:
+        applies = is_named and (failure.with_float64 or not torch.gpu.get_device_properties().fp64)
+        if applies and torch.__version__ < failure.before:
             return failure
     return None

@@ -37,6 +37,27 @@ def test_a_training_step_matches_the_cpu_within_an_old_devices_limits(profile, g
     )
 
 
+@pytest.mark.every_release
+def test_float32_operators_need_no_float64_for_torchs_temporaries():
+    run_script(
+        """
+        import pytest
+        from support import check, sample
+
+        x = sample(4, 3).requires_grad_()
+        check(lambda x: (torch.pow(2.5, x), torch.ldexp(x, x), x.quantile(0.3), torch.linalg.pinv(x)), x)
+        with torch.inference_mode():
+            check(lambda x: (x.nanquantile(0.6, 1), torch.linalg.matrix_rank(x)), sample(4, 3))
+        with pytest.raises(RuntimeError, match="range"):
+            x.gpu().quantile(2)
+        with pytest.raises(NotImplementedError, match="float64"):
+            x.gpu().double()
+        """,
+        with_support=True,
+        REKINDLE_PROFILE="apple-opencl",
+    )
+
+
 @pytest.mark.one_in(8)
 @pytest.mark.parametrize("profile", ["kepler", "apple-opencl"])
 def test_every_candidate_matches_the_cpu_or_gives_way_within_an_old_devices_limits(profile):

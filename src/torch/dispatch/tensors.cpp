@@ -125,9 +125,11 @@ Tensor new_tensor(c10::IntArrayRef sizes, const c10::TensorOptions& options, c10
   const c10::Device device = options.device();
   require_gpu(device);
   TORCH_CHECK(!options.pinned_memory(), "Only dense CPU tensors can be pinned");
-  const c10::ScalarType type = options.dtype().toScalarType();
+  c10::ScalarType type = options.dtype().toScalarType();
   c10::OptionalDeviceGuard guard;
   if (device.has_index() && device.index() != current_device()) guard.reset_device(device);
+  if (type == at::kDouble && may_narrow_doubles && !device_at(current_device()).capabilities().fp64)
+    type = at::kFloat;
   if (type == at::kDouble || type == at::kComplexDouble)
     device_at(current_device()).require_support(dtype_of(type));
   constexpr c10::DispatchKeySet keys(c10::DispatchKey::PrivateUse1);

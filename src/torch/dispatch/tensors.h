@@ -39,6 +39,9 @@ inline std::optional<View> optional_view_of(at::OptionalTensorRef tensor) {
 // The tensor's memory under another dtype of its width, whatever its conjugate and negative bits say.
 View raw_view_of(const Tensor& tensor, Dtype dtype);
 
+// While it is set, a device without float64 gives new tensors float32 instead.
+inline thread_local bool may_narrow_doubles = false;
+
 // Without the dispatcher's cost. Empty `strides` mean the memory format of `options`.
 Tensor new_tensor(c10::IntArrayRef sizes, const c10::TensorOptions& options, c10::IntArrayRef strides = {});
 

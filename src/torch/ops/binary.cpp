@@ -1,5 +1,8 @@
+#include <ATen/ScalarOps.h>
 #include <ATen/native/BinaryOps.h>
 #include <ATen/native/TensorFactories.h>
+#include <ATen/ops/pow.h>
+#include <ATen/ops/result_type.h>
 
 #include "torch/ops/binary.generated.h"
 
@@ -53,7 +56,7 @@ POINTWISE(bitwise_right_shift_Tensor, shift_right);
 POINTWISE(lerp_Tensor, lerp);
 POINTWISE(pow_Tensor_Tensor, pow);
 
-UPSTREAM("div.Tensor_mode|floor_divide.*|rsub.Tensor|remainder.Scalar_Tensor|__i?[lr]shift__.*|pow.Scalar");
+UPSTREAM("div.Tensor_mode|floor_divide.*|rsub.Tensor|remainder.Scalar_Tensor|__i?[lr]shift__.*");
 POINTWISE_STUB(div_true_stub, "div");
 POINTWISE_STUB(div_trunc_stub, "div_trunc");
 POINTWISE_STUB(div_floor_stub, "div_floor");
@@ -81,8 +84,21 @@ STRUCTURED(lerp_Scalar) {
   pointwise_call(*this, REKINDLE_EXPRESSION("lerp")).input(share).run(stream_of(out));
 }
 
+// Torch's kernel would put the base on the device, in float64.
+STRUCTURED(pow_Scalar) {
+  if (self.equal(1)) {
+    out.fill_(1);
+    return;
+  }
+  Tensor result = out;
+  at::pow_out(result, c10::scalar_to_tensor(self).to(at::result_type(self, exponent)), exponent);
+}
+
 STRUCTURED(pow_Tensor_Scalar) {
-  if (exponent.equal(0.0) || exponent.equal(false)) return void(out.fill_(1));
+  if (exponent.equal(0.0) || exponent.equal(false)) {
+    out.fill_(1);
+    return;
+  }
   if (exponent.equal(1.0) || exponent.equal(true)) return void(out.copy_(self));
   // Faster and more exact than the general power.
   constexpr std::array<std::pair<double, const char*>, 5> shortcuts{
