@@ -3,6 +3,7 @@
 // are deferred.
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <pthread.h>
 #include <string.h>
 
 static const char* only;
@@ -23,6 +24,14 @@ static int is_refused(const char* function) {
 }
 
 int get_nprocs(void) { return 4; }
+
+// PoCL keeps a whole work group on one stack, and a GPU's tile takes over 8 MiB there if it is not optimised.
+__attribute__((constructor)) static void enlarge_stacks(void) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 64 << 20);
+  pthread_setattr_default_np(&attributes);
+}
 
 // Every argument of these APIs is a word.
 #define WORDS long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k
