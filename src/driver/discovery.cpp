@@ -120,7 +120,8 @@ Capabilities apply_profile(Capabilities capabilities, const std::string& profile
   const auto cap = [](auto& limit, auto most) {
     limit = std::min<std::decay_t<decltype(limit)>>(limit, most);
   };
-  capabilities.fp16 = capabilities.matrix_units = capabilities.byte_dots = false;
+  capabilities.fp16 = capabilities.matrix_units = capabilities.bfloat16_units = capabilities.byte_dots =
+      false;
   capabilities.watchdog = true;
   if (profile == "kepler") {
     cap(capabilities.local_memory, 48 << 10);

@@ -18,7 +18,8 @@ struct Capabilities {
   bool fp16 = false;  // arithmetic in half; storing half works everywhere
   bool int64 = true;  // native 64-bit integers, which indexing a huge tensor needs
   bool float_atomics = false;
-  bool matrix_units = false;
+  bool matrix_units = false;    // they multiply fragments of float16
+  bool bfloat16_units = false;  // and of bfloat16
   bool byte_dots = false;       // one instruction adds four products of int8
   bool watchdog = false;        // it may drive a display, so the system ends long launches
   bool queue_deadline = false;  // it may also end work that has been queued for long

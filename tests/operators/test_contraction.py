@@ -5,11 +5,11 @@ import torch
 import torch.nn.functional as F
 
 import rekindle
-from support import assert_same, check, sample, scattered
+from support import PLAIN_TILES, assert_same, check, launches_of, sample, scattered
 from support.releases import needs_later_torch
 
 
-@pytest.fixture(params=range(rekindle._C.tile_count()))
+@pytest.fixture(params=PLAIN_TILES)
 def tile(request):
     rekindle._C.force_candidate(request.param)
     yield request.param
@@ -139,3 +139,31 @@ def test_a_zero_factor_hides_nan_and_an_empty_depth_gives_the_addend():
 
 def test_tuning_leaves_an_accumulated_output_alone():
     check(lambda out, a: out.addmm_(a, a), sample(400, 400), sample(400, 400) / 20)
+
+
+@pytest.mark.parametrize(
+    ("taps", "options"),
+    [(4, {"stride": 4}), (2, {"stride": 3, "groups": 2}), (2, {"stride": 4, "dilation": 3})],
+    ids=str,
+)
+@pytest.mark.parametrize("side", [12, 14])
+def test_windows_that_never_meet_take_one_product_backward(taps, options, side):
+    x, weight = (
+        parameter(2, 4, side, side),
+        parameter(6, 4 // options.get("groups", 1), taps, taps, scale=0.2),
+    )
+    check(lambda *tensors: F.conv2d(*tensors, **options), x, weight)
+
+    def transposed(*tensors):
+        return F.conv_transpose2d(*tensors, **options, output_padding=side - 12)
+
+    tensors = parameter(2, 6, 3, 3), weight, parameter(4)
+    check(transposed, *tensors)
+    assert launches_of(transposed, *(it.detach().gpu() for it in tensors)) <= 2
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.int64, torch.complex64], ids=str)
+def test_many_tiny_products(dtype):
+    a, b, extra = (sample(*shape, dtype=dtype) for shape in [(500, 3, 5), (500, 5, 4), (4,)])
+    check(lambda *tensors: torch.baddbmm(*tensors, alpha=2, beta=3), extra, scattered(a), b)
+    check(torch.mm, a.flatten(0, 1), b[0])

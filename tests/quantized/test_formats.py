@@ -1,23 +1,12 @@
 """Each packed format under each kernel, against the format's own library on the CPU."""
 
-import contextlib
-
 import pytest
 import torch
 
 import rekindle
 from quantized.weights import FORMATS, WITH_ANY_ROWS, assert_product, moved, random_weights
 from rekindle._quantized.matrix import linear, widened
-from support import run_script, scattered
-
-
-@contextlib.contextmanager
-def forced(candidate):
-    rekindle._C.force_candidate(candidate)
-    try:
-        yield
-    finally:
-        rekindle._C.force_candidate(-1)
+from support import MATRIX_TILES, PLAIN_TILES, forced_candidate, run_script, scattered
 
 
 def check_widening(matrix, values):
@@ -73,12 +62,22 @@ def test_rows_may_end_inside_a_block_or_a_byte(name):
 
 
 @pytest.mark.one_in(7)
-@pytest.mark.parametrize("candidate", range(rekindle._C.tile_count()))
+@pytest.mark.parametrize("candidate", PLAIN_TILES)
 def test_each_tile_and_each_share_of_rows(candidate):
     matrix, values = random_weights(["Q4_K", "Q4_0", "NF4", "Q6_K", "E4M3"][candidate % 5], 141, 1280)
-    with forced(candidate):
+    with forced_candidate(candidate):
         check_products(moved(matrix), values, [1, 5, 133])
         check_gradient(moved(matrix), values)
+
+
+@pytest.mark.one_in(4)
+@pytest.mark.parametrize("tile", MATRIX_TILES)
+def test_matrix_units_multiply_the_widened_weights(tile):
+    dtype = [torch.float16, torch.bfloat16][tile % 2]
+    matrix, _ = random_weights(["Q4_K", "Q4_0", "NF4", "Q6_K", "E4M3"][tile % 5], 141, 1280)
+    matrix, x = moved(matrix), torch.randn(133, 1280).to(dtype)
+    with forced_candidate(tile):
+        assert_product(linear(x.gpu(), matrix), x, widened(matrix, dtype).cpu().t())
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
@@ -86,7 +85,9 @@ def test_other_dtypes(dtype):
     if dtype == torch.float64 and not torch.gpu.get_device_properties().fp64:
         pytest.skip("the device has no float64")
     matrix, values = random_weights("Q4_K", 21, 512)
-    check_products(moved(matrix), values, [1, 33], dtype)
+    check_products(moved(matrix), values, [1], dtype)
+    with forced_candidate(PLAIN_TILES[-2]):  # which, unlike matrix units, does not round the weights
+        check_products(moved(matrix), values, [33], dtype)
     assert torch.equal(widened(moved(matrix), dtype).cpu(), values.to(dtype))
 
 
@@ -171,9 +172,9 @@ def test_bad_inputs_and_indices_are_refused():
 
 
 @pytest.mark.parametrize("shape", [(3, 512, 100), (70, 264, 50), (33, 37, 9)])
-@pytest.mark.parametrize("tile", [-1, 0, 12])
+@pytest.mark.parametrize("tile", [-1, 0, PLAIN_TILES[-2]])
 def test_int8_by_int8_is_exact(shape, tile):
     rows, depth, columns = shape
     a, b = (torch.randint(-128, 128, (count, depth), dtype=torch.int8) for count in (rows, columns))
-    with forced(tile):
+    with forced_candidate(tile):
         assert torch.equal(torch._int_mm(a.gpu(), b.gpu().t()).cpu(), a.int() @ b.int().t())

@@ -1,6 +1,7 @@
 """What the tests share: comparing with the CPU, and running a script in a process of its own."""
 
 import contextlib
+import functools
 import os
 import runpy
 import subprocess
@@ -15,7 +16,7 @@ from torch.utils import _pytree as pytree
 import rekindle
 
 ROOT = Path(__file__).parents[2]
-IMPLICIT, DIRECT, WINOGRAD = range(3)  # the methods of convolution
+IMPLICIT, DIRECT, WINOGRAD, CHANNELS_LAST = range(4)  # the methods of convolution
 
 # Devices sum in another order than the CPU, so a result may differ by several roundings of its dtype.
 TOLERANCES = {
@@ -107,12 +108,24 @@ def scattered(tensor):
 
 
 @contextlib.contextmanager
-def forced_method(method):
-    rekindle._C.force_convolution_method(method)
+def _forced(setter, choice):
+    setter(choice)
     try:
         yield
     finally:
-        rekindle._C.force_convolution_method(-1)
+        setter(-1)
+
+
+forced_method = functools.partial(_forced, rekindle._C.force_convolution_method)
+forced_candidate = functools.partial(_forced, rekindle._C.force_candidate)
+MATRIX_TILES = [tile for tile in range(rekindle._C.tile_count()) if rekindle._C.tile_is_on_matrix_units(tile)]
+PLAIN_TILES = [tile for tile in range(rekindle._C.tile_count()) if tile not in MATRIX_TILES]
+
+
+def launches_of(function, *inputs):
+    before = rekindle.counters()["launches"]
+    function(*inputs)
+    return rekindle.counters()["launches"] - before
 
 
 def run_python(*arguments, check=True, timeout=1500, **variables):

@@ -53,6 +53,7 @@ DeviceInfo describe(const Api& api, int card, int architecture) {
   can.fp64 = can.float_atomics = true;
   can.fp16 = architecture >= 60;
   can.matrix_units = architecture >= 70;
+  can.bfloat16_units = architecture >= 80;
   can.byte_dots = architecture >= 61;
   can.watchdog = attribute(api, card, Attribute::kernel_timeout) != 0;
   can.subgroup_width = 32;

@@ -76,6 +76,8 @@ std::shared_ptr<Device> describe(cl_platform_id platform, cl_device_id device) {
   can.watchdog =
       has("cl_nv_device_attribute_query") ? property<cl_bool>(device, kernel_timeout_nv) != 0 : !info.is_cpu;
   can.byte_dots = features.nvidia && sheet.compute_capability >= 61;
+  can.matrix_units = features.nvidia && sheet.compute_capability >= 70;
+  can.bfloat16_units = features.nvidia && sheet.compute_capability >= 80;
   can.subgroup_width = features.nvidia ? 32 : 0;
   can.compute_units = static_cast<int>(property<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS));
   can.max_group_size = static_cast<int>(property<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE));

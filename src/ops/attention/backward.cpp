@@ -1,8 +1,10 @@
 // The backward pass takes five products. Four give the gradients of the keys and values, and on the way the
 // slopes, the gradients of the scores. Those are stored for the fifth, a range of queries at a time.
+// Matrix units take seven products instead, and store nothing.
 #include "ops/attention/operands.h"
 #include "ops/attention/split_result.h"
 #include "ops/attention/tiles.h"
+#include "ops/copy/copy.h"
 #include "ops/reduce/reduce.h"
 #include "runtime/workspace.h"
 
@@ -40,6 +42,43 @@ int64_t queries_at_once(Stream& stream, const Attention& job) {
 void add_up(Stream& stream, const SplitResult& gradient) {
   static const Reduction& sum = reduction("sum");
   if (gradient.is_split()) reduce(stream, sum, gradient.target(), 1, {gradient.result()}, Dtype::f32);
+}
+
+void backward_on_matrix_units(Stream& stream, const Attention& job, const Attention::Gradients& gradients,
+                              const View& output_gradient, const View& logsumexp, const View& mean_slopes) {
+  if (!has_quads(output_gradient) || output_gradient.dtype != job.query.dtype) {
+    const Scratch dense(stream, job.query.dtype, output_gradient.sizes);
+    copy(stream, dense, output_gradient);
+    return backward_on_matrix_units(stream, job, gradients, dense, logsumexp, mean_slopes);
+  }
+  // Either result may be absent.
+  const auto sum = [&](const AttentionDivision& division, bool by_keys, const View* rows,
+                       const View* values) {
+    std::optional<SplitResult> row_sums, value_sums;
+    if (rows != nullptr) row_sums.emplace(stream, *rows, division.splits());
+    if (values != nullptr) value_sums.emplace(stream, *values, division.splits());
+    Launch launch = division.launch();
+    launch.define("ROWS_ARE_KEYS", by_keys)
+        .define("SUMS_ROWS", rows != nullptr)
+        .define("SUMS_VALUES", values != nullptr);
+    AttentionOperands operands(launch);
+    operands.inputs_of(job).input("gradient", "gradient_strides", output_gradient);
+    if (row_sums) operands.output("summed", "summed_strides", row_sums->target());
+    if (value_sums) operands.output("value_gradient", "value_gradient_strides", value_sums->target());
+    operands.finish().read_only("logsumexp", logsumexp).read_only("mean_slopes", mean_slopes);
+    division.run(launch, by_keys ? job.keys() : job.queries());
+    if (row_sums) add_up(stream, *row_sums);
+    if (value_sums) add_up(stream, *value_sums);
+  };
+  const auto sum_keys = [&](const AttentionDivision& division) {
+    if (division.sums_apart()) sum(division, true, nullptr, &gradients.value);
+    sum(division, true, &gradients.key, division.sums_apart() ? nullptr : &gradients.value);
+  };
+  const auto sum_queries = [&](const AttentionDivision& division) {
+    sum(division, false, &gradients.query, nullptr);
+  };
+  sum_keys(divide_attention(stream, job, AttentionPass::keys, job.queries(), sum_keys));
+  sum_queries(divide_attention(stream, job, AttentionPass::queries, job.queries(), sum_queries));
 }
 
 class Backward {
@@ -145,6 +184,8 @@ void Attention::backward(Stream& stream, const Gradients& gradients, const View&
           "attention: each gradient must have the shape of its tensor");
   const Scratch mean_slopes(stream, Dtype::f32, logsumexp.sizes);
   compute_mean_slopes(stream, mean_slopes, output_gradient, output);
+  if (suits_matrix_units(stream.device(), *this, AttentionPass::keys))
+    return backward_on_matrix_units(stream, *this, gradients, output_gradient, logsumexp, mean_slopes);
   Backward(stream, *this, gradients, output_gradient, logsumexp, mean_slopes).run();
 }
 

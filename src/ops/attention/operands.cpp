@@ -5,16 +5,16 @@
 namespace rekindle::ops {
 namespace {
 
+bool is_computed_as_float(const View& view) { return computed_as(view.dtype) == Dtype::f32; }
+
+}  // namespace
+
 bool has_quads(const View& view) {
   bool aligned = view.is_quad_aligned() && view.sizes.back() % 4 == 0 && view.strides.back() == 1;
   for (int d = 0; d < view.rank() - 1; ++d)
     aligned = aligned && (view.sizes[d] == 1 || view.strides[d] % 4 == 0);
   return aligned;
 }
-
-bool is_computed_as_float(const View& view) { return computed_as(view.dtype) == Dtype::f32; }
-
-}  // namespace
 
 Dims Attention::output_shape() const {
   const Dims &q = query.sizes, &k = key.sizes, &v = value.sizes;

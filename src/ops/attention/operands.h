@@ -5,6 +5,9 @@
 
 namespace rekindle::ops {
 
+// Whether four neighbours of the last dimension come in one access.
+bool has_quads(const View& view);
+
 // Declares tensors with their strides, and at the end whether all of them can be accessed in quads.
 class AttentionOperands {
  public:

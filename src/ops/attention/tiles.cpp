@@ -1,5 +1,7 @@
 #include "ops/attention/tiles.h"
 
+#include "ops/attention/operands.h"
+#include "ops/matmul/matrix_units.h"
 #include "runtime/tuner.h"
 
 namespace rekindle::ops {
@@ -7,19 +9,23 @@ namespace {
 
 using Pass = AttentionPass;
 using Tile = AttentionTile;
-using Tiles = FixedVector<Tile, 4>;
+constexpr int plain_tiles = 4;  // a forced candidate from this number on is one of matrix units
+using Tiles = FixedVector<Tile, plain_tiles>;
 
 struct PassKernel {
   const char *file, *name;
 };
 
-const PassKernel& kernel_of(Pass pass) {
-  static constexpr std::array<PassKernel, 3> kernels{{
+const PassKernel& kernel_of(Pass pass, const Tile& tile) {
+  static constexpr std::array<PassKernel, 6> kernels{{
       {"ops/attention/forward.kernel", "attention"},
       {"ops/attention/key_gradients.kernel", "attention_key_gradients"},
       {"ops/attention/query_gradients.kernel", "attention_query_gradients"},
+      {"ops/attention/matrix_units/forward.kernel", "attention"},
+      {"ops/attention/matrix_units/gradients.kernel", "attention_key_gradients"},
+      {"ops/attention/matrix_units/gradients.kernel", "attention_query_gradients"},
   }};
-  return kernels.at(static_cast<int>(pass));
+  return kernels.at(static_cast<int>(pass) + (tile.on_matrix_units ? 3 : 0));
 }
 
 // Of the sums that a pass keeps.
@@ -47,6 +53,23 @@ Tiles large_tiles(Pass pass, int64_t width) {
   return {{8, 16, 4, 4, thread_width, 16, 2}, {8, 16, 4, 4, thread_width, 8, 2}};
 }
 
+int64_t fragment_width(const Attention& job) {
+  return round_up(std::max(job.key.sizes[3], job.value.sizes[3]), 16);
+}
+
+// Four warps, each with one or two strips of rows, best first. A V100's fragments take twice the registers.
+Tiles matrix_tiles(Pass pass, int width) {
+  const auto tile = [&](int strips, int columns, int resident_groups) {
+    return Tile{64,  2, strips, columns / 2, width / 2, 16, resident_groups, pass == Pass::keys && width > 80,
+                true};
+  };
+  if (pass != Pass::forward) return {tile(1, 32, 2)};
+  if (width <= 48) return {tile(2, 64, 2), tile(1, 64, 3), tile(2, 32, 3)};
+  if (width <= 64) return {tile(2, 32, 2), tile(1, 64, 3), tile(2, 64, 2)};
+  if (width <= 96) return {tile(1, 64, 2), tile(1, 32, 3)};
+  return {tile(1, 32, 2)};
+}
+
 // Roughly, and at most the 255 that a compiler can give.
 int registers_of(Pass pass, const Tile& tile) {
   const int scores = pass == Pass::queries ? 0 : tile.thread_columns;
@@ -71,6 +94,10 @@ int chunk_size(Pass pass, const Tile& tile) {
 }
 
 int64_t local_bytes(Pass pass, const Tile& tile) {
+  if (tile.on_matrix_units) {
+    const int staging = pass == Pass::forward ? tile.columns() + 8 : 3 * tile.columns();
+    return int64_t{4} * (tile.columns() * (tile.width() + 8) + tile.row_threads * staging);
+  }
   const int weights = pass == Pass::queries ? 0 : tile.columns() * (tile.rows() + 5);
   return int64_t{4} * (weights + 2 * chunk_size(pass, tile));
 }
@@ -99,6 +126,10 @@ Tiles tiles_for(const Device& device, Pass pass, int64_t width) {
 Candidates promising(const Device& device, Pass pass, const Tiles& tiles) {
   const int small = tiles.size() - 1;
   Candidates candidates;
+  if (tiles[0].on_matrix_units) {
+    for (int i = 0; i <= small; ++i) candidates.push_back(i);
+    return candidates;
+  }
   for (int i = 0; i < small; ++i) {
     if (registers_of(pass, tiles[i]) <= device.capabilities().unit.thread_registers) candidates.push_back(i);
   }
@@ -111,6 +142,16 @@ Candidates promising(const Device& device, Pass pass, const Tiles& tiles) {
 
 }  // namespace
 
+bool suits_matrix_units(const Device& device, const Attention& job, Pass pass) {
+  const int64_t width = fragment_width(job);
+  return may_multiply_fragments(device, job.query.dtype) &&
+         (Tuner::forced < 0 || Tuner::forced >= plain_tiles) &&
+         width <= (pass == Pass::forward ? 160 : 128) && has_quads(job.query) && has_quads(job.key) &&
+         has_quads(job.value) &&
+         local_bytes(pass, matrix_tiles(pass, static_cast<int>(width))[0]) <=
+             device.capabilities().local_memory;
+}
+
 AttentionDivision::AttentionDivision(Stream& stream, const Attention& job, Pass pass, int64_t queries,
                                      const Tile& tile)
     : stream_(stream),
@@ -120,7 +161,7 @@ AttentionDivision::AttentionDivision(Stream& stream, const Attention& job, Pass 
       heads_(pass == Pass::keys ? job.all_heads() / job.sharing() : job.all_heads()),
       room_(int64_t{stream.device().capabilities().compute_units} *
             resident_groups(stream.device(), pass, tile)),
-      slices_(ceil_div(width_of(job, pass), tile.width())) {
+      slices_(tile.on_matrix_units ? 1 : ceil_div(width_of(job, pass), tile.width())) {
   const int64_t groups = slices_ * heads_ * ceil_div(pass == Pass::keys ? job.keys() : queries, tile.rows());
   const int64_t steps = pass == Pass::keys ? ceil_div(queries, tile.columns()) * job.sharing()
                                            : ceil_div(job.keys_seen(job.queries()), tile.columns());
@@ -128,11 +169,16 @@ AttentionDivision::AttentionDivision(Stream& stream, const Attention& job, Pass 
 }
 
 Launch AttentionDivision::launch() const {
-  Launch launch(stream_, kernel_of(pass_).file, kernel_of(pass_).name);
+  Launch launch(stream_, kernel_of(pass_, tile_).file, kernel_of(pass_, tile_).name);
   launch.group_size(tile_.group_size(), tile_.resident_groups);
   launch.define("ROW_THREADS", tile_.row_threads).define("COLUMN_THREADS", tile_.column_threads);
   launch.define("THREAD_ROWS", tile_.thread_rows).define("THREAD_COLUMNS", tile_.thread_columns);
   launch.define("THREAD_WIDTH", tile_.thread_width).define("DEPTH", tile_.depth);
+  if (tile_.on_matrix_units) {
+    declare_matrix_units(launch, stream_.device(), job_.query.dtype);
+    launch.flag("mask_quads", job_.mask && job_.mask->sizes.back() == job_.keys() && has_quads(*job_.mask));
+    return launch;
+  }
   launch.define("CHUNK_SIZE", chunk_size(pass_, tile_)).define("IN_SLICES", slices_ > 1);
   launch.define("WHOLE_CHUNKS",
                 job_.key.sizes[3] % tile_.depth == 0 && job_.value.sizes[3] % tile_.depth == 0);
@@ -154,24 +200,26 @@ void AttentionDivision::run(Launch& launch, int64_t rows) const {
 AttentionDivision divide_attention(Stream& stream, const Attention& job, Pass pass, int64_t queries,
                                    const std::function<void(const AttentionDivision&)>& trial) {
   Device& device = stream.device();
-  const int64_t width = width_of(job, pass);
+  const bool on_units = suits_matrix_units(device, job, pass);
+  const int64_t width = on_units ? fragment_width(job) : width_of(job, pass);
   const auto with = [&](const Tile& tile) { return AttentionDivision(stream, job, pass, queries, tile); };
   if (device.info().runs_threads_in_turn && Tuner::forced < 0)
     return with({1, 1, 16, 16, width <= 64 ? 64 : max_attention_width, 8, 1});
 
-  const Tiles tiles = tiles_for(device, pass, width);
-  if (const int forced = Tuner::forced; forced >= 0) return with(tiles[std::min(forced, tiles.size() - 1)]);
+  const Tiles tiles = on_units ? matrix_tiles(pass, static_cast<int>(width)) : tiles_for(device, pass, width);
+  if (const int forced = Tuner::forced; forced >= 0)
+    return with(tiles[std::min(on_units ? forced - plain_tiles : forced, tiles.size() - 1)]);
   const Candidates candidates = promising(device, pass, tiles);
   const double worth_tuning = Tuner::least_work * 10 / 3;  // multiply-adds of one product
   const double work = static_cast<double>(job.query.count()) * static_cast<double>(job.keys());
   if (work < worth_tuning || !device.tuner().enabled()) return with(tiles[candidates[0]]);
 
   ShapeClass shape_class{{}, {job.all_heads(), job.queries(), job.keys()}};
-  shape_class.kind.add(static_cast<uint64_t>(job.query.dtype)).add(width);
+  shape_class.kind.add(static_cast<uint64_t>(job.query.dtype)).add(width).add(static_cast<uint64_t>(pass));
   shape_class.kind.add(job.causal).add(job.mask.has_value()).add(job.dropout > 0);
   const auto plan = [&] { return [&](int tile) { trial(with(tiles[tile])); }; };
   return with(tiles[device.tuner().choose(
-      stream, kernel_of(pass).file, shape_class, [&] { return candidates; }, plan)]);
+      stream, kernel_of(pass, tiles[0]).file, shape_class, [&] { return candidates; }, plan)]);
 }
 
 }  // namespace rekindle::ops

@@ -18,6 +18,7 @@ struct AttentionTile {
   int depth;
   int resident_groups;
   bool sums_apart = false;  // the keys' and the values' gradients take a launch each, to save registers
+  bool on_matrix_units = false;
 
   int rows() const { return row_threads * thread_rows; }
   int columns() const { return column_threads * thread_columns; }
@@ -46,6 +47,9 @@ class AttentionDivision {
   int64_t heads_, room_, splits_;
   int64_t slices_;  // of the sums' width, if the tile is narrower. Each computes the scores again.
 };
+
+// Whether the pass runs the kernels of matrix_units/. Both backward passes give the same answer.
+bool suits_matrix_units(const Device& device, const Attention& job, AttentionPass pass);
 
 // The best division of a pass. The tuner may call `trial` many times, so it may only overwrite its results.
 AttentionDivision divide_attention(Stream& stream, const Attention& job, AttentionPass pass, int64_t queries,

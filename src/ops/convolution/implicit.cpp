@@ -57,6 +57,29 @@ void forward(Stream& stream, const Convolution& convolution, const View& output,
   contract(stream, job);
 }
 
+// Where no two windows meet and none reaches into the padding, each pixel has one tap: one product serves
+// all.
+bool has_separate_windows(const Convolution& convolution, const View& weight) {
+  for (int d = 0; d < convolution.stride.size(); ++d) {
+    if (convolution.padding[d] > 0 ||
+        (weight.sizes[2 + d] - 1) * convolution.dilation[d] >= convolution.stride[d])
+      return false;
+  }
+  return true;
+}
+
+void spread_to_windows(Stream& stream, const Convolution& convolution, const View& image, const View& sources,
+                       const View& weight, const std::optional<View>& bias) {
+  Contraction job = filter_image(image, sources, weight, 1, convolution.groups, bias);
+  for (int d = 2; d < image.rank(); ++d) {
+    job.rows.push_back(
+        {weight.sizes[d], weight.strides[d], 0, convolution.dilation[d - 2] * image.strides[d]});
+    job.columns.push_back(
+        {sources.sizes[d], 0, sources.strides[d], convolution.stride[d - 2] * image.strides[d]});
+  }
+  contract(stream, job);
+}
+
 // Input pixels with the same remainders by the strides meet the same taps. Each such phase is a dense
 // convolution with a part of the weights, so no work is spent on the zeros between strided outputs.
 void backward_input(Stream& stream, const Convolution& convolution, const View& input_gradient,
@@ -65,9 +88,12 @@ void backward_input(Stream& stream, const Convolution& convolution, const View& 
   Dims phases;
   for (int d = 0; d < stride.size(); ++d) phases.push_back(std::min(stride[d], input_gradient.sizes[2 + d]));
   // Where strides skip pixels, one fill serves all the phases that meet no tap.
+  const bool separate = has_separate_windows(convolution, weight);
   bool skips = false;
-  for (int d = 0; d < stride.size(); ++d)
-    skips = skips || weight.sizes[2 + d] < stride[d] || std::gcd(stride[d], dilation[d]) > 1;
+  for (int d = 0; d < stride.size(); ++d) {
+    skips = skips || weight.sizes[2 + d] < stride[d] || std::gcd(stride[d], dilation[d]) > 1 ||
+            (separate && input_gradient.sizes[2 + d] > output_gradient.sizes[2 + d] * stride[d]);
+  }
   if (skips && bias) {
     View shifts = *bias;
     while (shifts.rank() < input_gradient.rank() - 1) shifts = shifts.unsqueezed(1);
@@ -75,6 +101,7 @@ void backward_input(Stream& stream, const Convolution& convolution, const View& 
   } else if (skips) {
     fill(stream, input_gradient, 0);
   }
+  if (separate) return spread_to_windows(stream, convolution, input_gradient, output_gradient, weight, bias);
   for (int64_t phase = 0; phase < product(phases); ++phase) {
     Contraction job = filter_image(input_gradient, output_gradient, weight, 1, groups, bias);
     int64_t rest = phase;

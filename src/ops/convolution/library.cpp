@@ -2,6 +2,7 @@
 #include "ops/convolution/methods.h"
 #include "ops/copy/copy.h"
 #include "ops/matmul/library_choice.h"
+#include "ops/matmul/matrix_units.h"
 #include "ops/matmul/product.h"
 #include "ops/pointwise/pointwise.h"
 #include "ops/reduce/reduce.h"
@@ -213,10 +214,11 @@ class LibraryConvolution {
 
 }  // namespace
 
-// Matrix units take only that order, so the library transposes every other image. Our kernels take any.
+// For matrix units, the library and our kernels would transpose every other image.
 bool suits_channels_last(Stream& stream, Dtype dtype) {
-  const vendor::Flags flags = vendor::read_flags.load()();
   const Device& device = stream.device();
+  if (has_matrix_units_for(device, dtype)) return true;
+  const vendor::Flags flags = vendor::read_flags.load()();
   if (!flags.convolutions || !may_use_library(stream, Tuner::least_work) ||
       !uses_matrix_units(device, dtype, flags.tf32_convolutions && has_tf32(device, dtype)))
     return false;

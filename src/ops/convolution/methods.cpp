@@ -1,6 +1,7 @@
 #include "ops/convolution/methods.h"
 
 #include "base/integers.h"
+#include "ops/matmul/matrix_units.h"
 #include "runtime/rehearsal.h"
 #include "runtime/scratch.h"
 #include "runtime/tuner.h"
@@ -14,12 +15,19 @@ Candidates promising_methods(const Device& device, const ConvolutionJob& job) {
                 read = job.weight.sizes[1];
   const bool direct = direct_can_serve(job), winograd = winograd_can_serve(device, job);
   if (const int forced = forced_method; forced >= 0 && forced < own_method_count) {
-    const bool serves = forced == direct_method ? direct : winograd;
+    const bool serves = forced == direct_method     ? direct
+                        : forced == winograd_method ? winograd
+                                                    : channels_last_can_serve(job);
     return {serves ? forced : implicit_method};
   }
   if (direct && groups > 1 && read * made <= 4) return {direct_method};
   if (direct && groups > 1 && read * made <= 64) return {direct_method, implicit_method};
   if (direct && std::min(read, made) <= (groups > 1 ? 16 : 4)) return {implicit_method, direct_method};
+  if (has_matrix_units_for(device, job.input.dtype)) {  // there loads are the cost, not multiplications
+    if (!channels_last_can_serve(job) || std::min(read, made) < 32) return {implicit_method};
+    if (job.output.count() / made < 1024) return {implicit_method, channels_last_method};
+    return {channels_last_method, implicit_method};
+  }
   if (winograd && std::min(read, made) >= 16) {
     // The transforms of the images pay with many channels, and that of the weights with many pixels.
     const int64_t pixels = job.output.count() / made;
@@ -45,6 +53,7 @@ ShapeClass shape_class_of(const ConvolutionJob& job, const Candidates& candidate
 void run(Stream& stream, const ConvolutionJob& job, int method) {
   if (method == direct_method) return convolve_directly(stream, job);
   if (method == winograd_method) return convolve_by_winograd(stream, job);
+  if (method == channels_last_method) return convolve_channels_last(stream, job);
   convolve_implicitly(stream, job);
 }
 

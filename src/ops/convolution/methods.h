@@ -26,7 +26,7 @@ struct ConvolutionJob {
 };
 
 // Tuning results are these numbers.
-enum Method : int { implicit_method, direct_method, winograd_method, own_method_count };
+enum Method : int { implicit_method, direct_method, winograd_method, channels_last_method, own_method_count };
 
 // For tests and benchmarks: if not negative, the method to use wherever it can serve.
 inline std::atomic<int> forced_method{-1};
@@ -40,6 +40,10 @@ bool convolve_with_library(Stream& stream, const ConvolutionJob& job);
 void convolve_with_own_kernels(Stream& stream, const ConvolutionJob& job);
 
 void convolve_implicitly(Stream& stream, const ConvolutionJob& job);
+
+// The same on copies of the tensors with their channels last, which the GEMM loads four at a time.
+bool channels_last_can_serve(const ConvolutionJob& job);
+void convolve_channels_last(Stream& stream, const ConvolutionJob& job);
 
 bool direct_can_serve(const ConvolutionJob& job);
 void convolve_directly(Stream& stream, const ConvolutionJob& job);

@@ -5,8 +5,10 @@
 #include "ops/matmul/encoding.h"
 #include "ops/matmul/epilogue.h"
 #include "ops/matmul/layout_history.h"
+#include "ops/matmul/matrix_units.h"
 #include "ops/matmul/matvec.h"
 #include "ops/matmul/tiles.h"
+#include "ops/matmul/tiny.h"
 #include "ops/packed/matrix.h"
 #include "runtime/launch.h"
 #include "runtime/rehearsal.h"
@@ -85,7 +87,20 @@ constexpr OperandNames b_names{"b",       "b_encoding", "b_tile",    "b_along_de
 
 // The macro that makes contraction.kernel include a file of inner_products/.
 const char* inner_product_for(const Tile& tile) {
-  return tile.group_size() == 1 ? "SERIAL_PRODUCT" : "FMA_PRODUCT";
+  return tile.on_matrix_units ? "MATRIX_PRODUCT" : tile.group_size() == 1 ? "SERIAL_PRODUCT" : "FMA_PRODUCT";
+}
+
+// A kind of half, if matrix units can multiply the operands in it with no loss. Packed weights are widened to
+// the other operand's dtype.
+Dtype factor_dtype(const Device& device, const Contraction& job) {
+  const int forced = Tuner::forced;
+  if (job.sum_dtype() != Dtype::f32 || (forced >= 0 && !tile_at(forced).on_matrix_units))
+    return job.sum_dtype();
+  for (const Dtype half : {Dtype::f16, Dtype::bf16}) {
+    const auto holds = [&](const View& view) { return view.dtype == half || size_of(view.dtype) == 1; };
+    if (holds(job.a) && holds(job.b) && may_multiply_fragments(device, half)) return half;
+  }
+  return Dtype::f32;
 }
 
 // How loader.kernel reads one operand.
@@ -148,6 +163,7 @@ class Plan {
       : stream_(stream),
         job_(job),
         compute_(job.sum_dtype()),
+        factors_(factor_dtype(stream.device(), job)),
         rows_(swapped ? job.columns : job.rows),
         columns_(swapped ? job.rows : job.columns),
         first_(job.a, compute_, job.a_start, &Axis::a, job.batch, job.rows, job.depth, 0),
@@ -159,10 +175,10 @@ class Plan {
 
   int choose_tile() const {
     Device& device = stream_.device();
-    const auto likeliest = [&] { return promising_tiles(device, compute_, size_)[0]; };
+    const auto likeliest = [&] { return promising_tiles(device, factors_, size_)[0]; };
     if (device.info().is_cpu || Tuner::forced >= 0 || size_.work() < Tuner::least_work) return likeliest();
     Key layout;
-    layout.add(static_cast<uint64_t>(compute_)).add(left_.layout()).add(right_.layout());
+    layout.add(static_cast<uint64_t>(factors_)).add(left_.layout()).add(right_.layout());
     if (job_.dots_bytes) layout.add(1);
     LayoutHistory& history = history_of(device, layout);
     if (left_.is_matrix() && right_.is_matrix() && !Rehearsal::is_on() && history.sizes_begin_to_vary(size_))
@@ -171,7 +187,7 @@ class Plan {
     const ShapeClass shape_class{layout, {size_.batch, size_.rows, size_.columns, size_.depth}};
     const auto rank = [&] {
       const uint32_t preferred = device.info().compiles_in_parallel ? 0 : history.compiled_tiles.load();
-      const Candidates ranked = promising_tiles(device, compute_, size_, preferred);
+      const Candidates ranked = promising_tiles(device, factors_, size_, preferred);
       history.compiled_tiles |= 1U << ranked[0];
       return ranked;
     };
@@ -186,7 +202,7 @@ class Plan {
 
   // Says whether it has done the epilogue.
   bool run(const Tile& tile, Address destination) const {
-    Schedule schedule = schedule_for(stream_.device(), tile, compute_, size_);
+    Schedule schedule = schedule_for(stream_.device(), tile, factors_, size_);
     const int64_t block_size = int64_t{tile.rows} * tile.columns;
     const Workspace parts(stream_, compute_, schedule.splits * schedule.split_blocks * block_size);
     if (!parts)
@@ -200,6 +216,7 @@ class Plan {
     launch.group_size(tile.group_size(), tile.resident_groups).define("TILE_DEPTH", tile.depth);
     launch.define("THREAD_ROWS", tile.thread_rows).define("THREAD_COLUMNS", tile.thread_columns);
     launch.define(inner_product_for(tile), 1);
+    if (tile.on_matrix_units) declare_matrix_units(launch, stream_.device(), factors_);
     declare_byte_dots(launch, stream_.device(), job_);
     left_.declare(launch, a_names, tile.rows);
     right_.declare(launch, b_names, tile.columns);
@@ -211,7 +228,7 @@ class Plan {
     launch.index("depth", size_.depth).index("share", schedule.share).work(size_.work());
     const auto start = [&] { launch.run({schedule.whole_blocks + schedule.splits * schedule.split_blocks}); };
     // A driver may allow a kernel with many registers too few threads.
-    const Tile& small = tile_at(small_tile(stream_.device(), compute_));
+    const Tile& small = tile_at(small_tile(stream_.device(), factors_));
     if (tile.group_size() <= small.group_size()) {
       start();
     } else if (!attempt({ErrorKind::unsupported}, start)) {
@@ -232,7 +249,7 @@ class Plan {
  private:
   // Later lengths of a sequence must not wait for a compile.
   void compile_all_tiles() const {
-    for (const int tile : fitting_tiles(stream_.device(), compute_))
+    for (const int tile : fitting_tiles(stream_.device(), factors_))
       Rehearsal::attempt(Rehearsal::Need::now, [&] { run(tile_at(tile), job_.out.address); });
     Rehearsal::finish();
   }
@@ -258,6 +275,7 @@ class Plan {
   Stream& stream_;
   const Contraction& job_;
   const Dtype compute_;  // of the sums
+  const Dtype factors_;
   const Axes &rows_, &columns_;
   const Operand first_, second_;
   const Operand &left_, &right_;
@@ -287,6 +305,7 @@ void contract(Stream& stream, const Contraction& contraction) {
           "expected both operands to have the same dtype, but got ", contraction.a.dtype, " and ",
           contraction.b.dtype);
   if (contraction.batch.size * count_of(contraction.rows) * count_of(contraction.columns) == 0) return;
+  if (suits_tiny_products(contraction)) return multiply_tiny(stream, contraction);
   Contraction job = contraction;
   join_bytes(stream.device(), job);
   if (suits_matvec(job)) return matvec(stream, job);

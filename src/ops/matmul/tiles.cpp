@@ -9,64 +9,71 @@ namespace rekindle::ops {
 namespace {
 
 // Tuning results are positions in this table.
-constexpr std::array<Tile, 14> tiles{{
-    {128, 128, 8, 8, 8, 2, 150, 0.90},
-    {128, 128, 16, 8, 8, 2, 200, 0.91},
-    {128, 256, 8, 8, 16, 1, 240, 0.92},
-    {128, 128, 8, 8, 16, 2, 240, 0.93},
-    {128, 64, 8, 8, 8, 3, 170, 0.80},
-    {64, 128, 8, 8, 8, 3, 170, 0.80},
-    {64, 64, 16, 4, 8, 4, 200, 0.62},
-    {128, 32, 16, 8, 4, 3, 200, 0.52},
-    {32, 128, 16, 4, 8, 3, 200, 0.52},
-    {32, 32, 16, 4, 4, 8, 150, 0.35},
-    {64, 64, 8, 4, 8, 4, 94, 0.55},
-    {64, 64, 16, 4, 4, 2, 63, 0.45},
-    {32, 32, 8, 4, 4, 8, 63, 0.30},
+constexpr std::array<Tile, 21> tiles{{
+    {128, 128, 8, 8, 8, 2, 150, 0.90},        {128, 128, 16, 8, 8, 2, 200, 0.91},
+    {128, 256, 8, 8, 16, 1, 240, 0.92},       {128, 128, 8, 8, 16, 2, 240, 0.93},
+    {128, 64, 8, 8, 8, 3, 170, 0.80},         {64, 128, 8, 8, 8, 3, 170, 0.80},
+    {64, 64, 16, 4, 8, 4, 200, 0.62},         {128, 32, 16, 8, 4, 3, 200, 0.52},
+    {32, 128, 16, 4, 8, 3, 200, 0.52},        {32, 32, 16, 4, 4, 8, 150, 0.35},
+    {64, 64, 8, 4, 8, 4, 94, 0.55},           {64, 64, 16, 4, 4, 2, 63, 0.45},
+    {128, 128, 32, 16, 8, 2, 250, 5.0, true}, {128, 64, 32, 8, 8, 3, 168, 4.0, true},
+    {64, 128, 32, 8, 8, 3, 168, 4.0, true},   {64, 64, 64, 8, 4, 3, 168, 3.0, true},
+    {128, 32, 32, 8, 4, 3, 168, 2.2, true},   {32, 128, 32, 8, 4, 3, 168, 2.2, true},
+    {32, 32, 64, 4, 2, 4, 96, 1.3, true},     {32, 32, 8, 4, 4, 8, 63, 0.30},
     {32, 32, 16, 32, 32, 1, 0, 0.10},
 }};
 
 // A group of one thread needs no barriers.
 constexpr int processor_tile = tiles.size() - 1;
-constexpr int deep_small_tile = 9, leanest_tile = 12;
+constexpr int deep_small_tile = 9, leanest_tile = processor_tile - 1, small_matrix_tile = leanest_tile - 1;
 constexpr int most_candidates = 4;
 constexpr int few_registers = 96;
 
-int64_t local_bytes(const Tile& tile, Dtype compute) {
-  return int64_t{2} * tile.depth * (tile.rows + tile.columns + 8) * size_of(computed_as(compute));
+bool are_halves(Dtype factors) { return factors != computed_as(factors); }
+
+int leanest_for(Dtype factors) { return are_halves(factors) ? small_matrix_tile : leanest_tile; }
+
+int64_t local_bytes(const Tile& tile, Dtype factors) {
+  if (tile.on_matrix_units) {
+    const auto size = [&](int width) { return width * tile.depth + 8 * std::max(width, tile.depth); };
+    return int64_t{4} * (size(tile.rows) + size(tile.columns));
+  }
+  return int64_t{2} * tile.depth * (tile.rows + tile.columns + 8) * size_of(computed_as(factors));
 }
 
 // Over what a thread of the device can keep.
-double register_pressure(const Tile& tile, const Device& device, Dtype compute) {
+double register_pressure(const Tile& tile, const Device& device, Dtype factors) {
   const int64_t numbers =
       tile.thread_rows * tile.thread_columns + 2 * (tile.thread_rows + tile.thread_columns);
-  const int64_t words = size_of(computed_as(compute)) / 4;
+  const int64_t words = size_of(computed_as(factors)) / 4;
   // With no multiply-add of integers, a compiler keeps their products too.
-  const int64_t needed = tile.registers + numbers * (is_integer(compute) ? words : words - 1);
+  const int64_t needed = tile.registers + numbers * (is_integer(factors) ? words : words - 1);
   return static_cast<double>(std::min<int64_t>(needed, 255)) / device.capabilities().unit.thread_registers;
 }
 
-bool can_run(const Tile& tile, const Device& device, Dtype compute) {
+bool can_run(const Tile& tile, const Device& device, Dtype factors) {
   // A GPU's compiler would unroll the whole tile into one thread, which takes it a minute.
   if (tile.group_size() == 1 && !device.info().runs_threads_in_turn) return false;
+  if (tile.on_matrix_units != are_halves(factors)) return false;
   const driver::Capabilities& can = device.capabilities();
-  const int64_t bytes = size_of(computed_as(compute));
+  const int64_t bytes = size_of(computed_as(factors));
   const bool has_few_sums =
       bytes == 4 || tile.group_size() == 1 || tile.thread_rows * tile.thread_columns * bytes <= 256;
-  return tile.group_size() <= can.max_group_size && local_bytes(tile, compute) <= can.local_memory &&
+  return tile.group_size() <= can.max_group_size && local_bytes(tile, factors) <= can.local_memory &&
          has_few_sums;
 }
 
 // With no more groups than a compute unit's local memory holds.
-Tile as_resident(Tile tile, const Device& device, Dtype compute) {
-  const int64_t room = device.capabilities().unit.local_memory / local_bytes(tile, compute);
+Tile as_resident(Tile tile, const Device& device, Dtype factors) {
+  const int64_t room = device.capabilities().unit.local_memory / local_bytes(tile, factors);
   tile.resident_groups = static_cast<int>(std::clamp<int64_t>(room, 1, tile.resident_groups));
   return tile;
 }
 
 // What a compute unit spends on `groups` blocks of the given depth.
 double cost_of_groups(const Tile& tile, int64_t groups, int64_t depth) {
-  constexpr double steps_to_start_and_store = 40, threads_for_full_speed = 256;
+  constexpr double threads_for_full_speed = 256;
+  const double steps_to_start_and_store = tile.on_matrix_units ? 160 : 40;
   const auto slowdown = [&](int64_t together) {
     return std::max(1.0,
                     std::sqrt(threads_for_full_speed / static_cast<double>(together * tile.group_size())));
@@ -84,8 +91,8 @@ int tile_count() { return tiles.size(); }
 
 const Tile& tile_at(int index) { return tiles.at(index); }
 
-Schedule schedule_for(const Device& device, const Tile& chosen, Dtype compute, const ProblemSize& size) {
-  const Tile tile = as_resident(chosen, device, compute);
+Schedule schedule_for(const Device& device, const Tile& chosen, Dtype factors, const ProblemSize& size) {
+  const Tile tile = as_resident(chosen, device, factors);
   constexpr int64_t least_share = 64;
   constexpr double cost_of_a_launch = 7e5, cost_to_merge_an_element = 50;
   const int64_t units = device.capabilities().compute_units, slots = units * tile.resident_groups;
@@ -95,7 +102,7 @@ Schedule schedule_for(const Device& device, const Tile& chosen, Dtype compute, c
   if (size.depth < 2 * least_share) return best;
 
   const int64_t block_size = int64_t{tile.rows} * tile.columns;
-  const int64_t most_parts = workspace_limit(device) / (block_size * size_of(computed_as(compute)));
+  const int64_t most_parts = workspace_limit(device) / (block_size * size_of(computed_as(factors)));
   // Whole blocks come in full waves: a device that has room for more may put two of them on one unit.
   const int64_t whole = blocks / slots * slots, rest = blocks - whole;
   const double whole_cost = cost_of_groups(tile, whole / units, size.depth);
@@ -112,38 +119,40 @@ Schedule schedule_for(const Device& device, const Tile& chosen, Dtype compute, c
   return best;
 }
 
-int small_tile(const Device& device, Dtype compute) {
+int small_tile(const Device& device, Dtype factors) {
   const Tile& deep = tiles[deep_small_tile];
-  return register_pressure(deep, device, compute) <= 1 && can_run(deep, device, compute) ? deep_small_tile
-                                                                                         : leanest_tile;
+  return register_pressure(deep, device, factors) <= 1 && can_run(deep, device, factors)
+             ? deep_small_tile
+             : leanest_for(factors);
 }
 
-Candidates fitting_tiles(const Device& device, Dtype compute) {
+Candidates fitting_tiles(const Device& device, Dtype factors) {
   constexpr double may_still_win = 1.5;
   Candidates fitting;
   for (int i = 0; i < processor_tile; ++i) {
-    const bool is_lean = i == leanest_tile || register_pressure(tiles[i], device, compute) <= may_still_win;
-    if (is_lean && can_run(tiles[i], device, compute)) fitting.push_back(i);
+    const bool is_lean =
+        i == leanest_for(factors) || register_pressure(tiles[i], device, factors) <= may_still_win;
+    if (is_lean && can_run(tiles[i], device, factors)) fitting.push_back(i);
   }
   if (fitting.empty())
     fail(ErrorKind::unsupported, device.info().name, " has too little local memory to multiply matrices of ",
-         compute);
+         factors);
   return fitting;
 }
 
-Candidates promising_tiles(const Device& device, Dtype compute, const ProblemSize& size, uint32_t compiled) {
+Candidates promising_tiles(const Device& device, Dtype factors, const ProblemSize& size, uint32_t compiled) {
   const int forced = Tuner::forced;
   // One tile serves all products that are too small to tune, so that their shapes compile nothing.
   const int fixed = forced >= 0                          ? forced
                     : device.info().runs_threads_in_turn ? processor_tile
-                    : size.work() < Tuner::least_work    ? small_tile(device, compute)
+                    : size.work() < Tuner::least_work    ? small_tile(device, factors)
                                                          : -1;
-  if (fixed >= 0 && can_run(tile_at(fixed), device, compute)) return {fixed};
+  if (fixed >= 0 && can_run(tile_at(fixed), device, factors)) return {fixed};
   std::array<double, tiles.size()> costs{};
-  Candidates ranked = fitting_tiles(device, compute);
+  Candidates ranked = fitting_tiles(device, factors);
   constexpr double worth_a_compile = 1.12;
   for (const int i : ranked) {
-    costs[i] = schedule_for(device, tiles[i], compute, size).cost;
+    costs[i] = schedule_for(device, tiles[i], factors, size).cost;
     if ((compiled >> i & 1) != 0) costs[i] /= worth_a_compile;
   }
   std::sort(ranked.begin(), ranked.end(),
@@ -151,10 +160,10 @@ Candidates promising_tiles(const Device& device, Dtype compute, const ProblemSiz
 
   const auto best_that = [&](const auto& holds) {
     const auto found = std::find_if(ranked.begin(), ranked.end(), [&](int i) { return holds(tiles[i]); });
-    return found != ranked.end() ? *found : leanest_tile;
+    return found != ranked.end() ? *found : leanest_for(factors);
   };
   Candidates promising{
-      best_that([&](const Tile& tile) { return register_pressure(tile, device, compute) <= 1; })};
+      best_that([&](const Tile& tile) { return register_pressure(tile, device, factors) <= 1; })};
   const auto add = [&](int i) {
     if (std::count(promising.begin(), promising.end(), i) == 0) promising.push_back(i);
   };
@@ -164,8 +173,9 @@ Candidates promising_tiles(const Device& device, Dtype compute, const ProblemSiz
   }
   // What we believe of the registers may be wrong: a driver's compiler is not the one that we checked with.
   const int least = std::min(few_registers, tiles[promising[0]].registers - 1);
-  add(best_that(
-      [&](const Tile& tile) { return tile.registers <= std::max(least, tiles[leanest_tile].registers); }));
+  add(best_that([&](const Tile& tile) {
+    return tile.registers <= std::max(least, tiles[leanest_for(factors)].registers);
+  }));
   return promising;
 }
 

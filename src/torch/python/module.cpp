@@ -149,6 +149,7 @@ PYBIND11_MODULE(_C, module) {
   module.def("seed_default_generators", seed_default_generators);
   module.def("force_convolution_method", [](int method) { ops::forced_method = method; });
   module.def("tile_count", ops::tile_count);
+  module.def("tile_is_on_matrix_units", [](int tile) { return ops::tile_at(tile).on_matrix_units; });
   module.def("force_candidate", [](int candidate) { Tuner::forced = candidate; });
 }
 
