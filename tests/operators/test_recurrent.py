@@ -7,8 +7,7 @@ import torch
 from torch import nn
 from torch.nn.utils import rnn
 
-import rekindle
-from support import assert_same, gradients, scattered, to_gpu
+from support import assert_same, gradients, launches_of, scattered, to_gpu
 
 
 def check_module(module, call, *inputs):
@@ -94,16 +93,31 @@ def test_both_directions_of_an_lstm_have_second_derivatives():
     check_module(nn.LSTM(3, 5, bidirectional=True), call, leaf(3, 2, 3), leaf(2, 2, 5), leaf(2, 2, 5))
 
 
-@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
-def test_an_lstm_takes_two_launches_for_each_step(mode):
-    def launches(steps):
-        x, before = torch.randn(steps, 2, 3).gpu(), rekindle.counters()["launches"]
-        with mode():
-            module(x)
-        return rekindle.counters()["launches"] - before
+@pytest.mark.parametrize("kind", [nn.RNN, nn.LSTM, nn.GRU])
+@pytest.mark.parametrize("trains", [False, True])
+@pytest.mark.parametrize("packs", [False, True])
+def test_a_step_of_both_directions_takes_two_launches_in_each_pass(kind, trains, packs):
+    def run(x):
+        with torch.inference_mode(not trains):
+            output = module(x)[0]
+        if trains:
+            torch.autograd.grad(output.data.sum() if packs else output.sum(), list(module.parameters()))
 
-    module = nn.LSTM(3, 5).gpu()
-    assert launches(12) - launches(2) == 2 * 10
+    def launches(steps):
+        x = torch.randn(steps, 2, 3).gpu()
+        return launches_of(run, rnn.pack_padded_sequence(x, [steps, 1]) if packs else x)
+
+    module = kind(3, 5, bidirectional=True).gpu()
+    assert launches(12) - launches(2) == 2 * 10 * (1 + trains)
+
+
+@pytest.mark.filterwarnings("ignore:LSTM with projections")
+def test_packed_projections_have_second_derivatives():
+    def call(module, x):
+        packed, (hidden, _) = module(rnn.pack_padded_sequence(x, [3, 1]))
+        return torch.autograd.grad(packed.data.square().sum() + hidden.sum(), x, create_graph=True)
+
+    check_module(nn.LSTM(3, 5, bidirectional=True, proj_size=2, bias=False), call, leaf(3, 2, 3))
 
 
 def test_an_lstm_gives_batches_of_gradients_and_can_be_exported():

@@ -140,7 +140,7 @@ Tensors attention(Call& call) {
 }
 
 Tensors recurrent(Call& call) {
-  const auto cell = call.choice<ops::RecurrentInference::Cell>("cell", {"lstm", "gru", "tanh", "relu"});
+  const auto cell = call.choice<ops::RecurrentCell>("cell", {"lstm", "gru", "tanh", "relu"});
   Operands operands;
   for (int place = 0; place < 8; ++place)
     operands.add(place < 4 ? call.builder.contiguous(call.input(place)) : contiguous_input(call, place));

@@ -1,15 +1,13 @@
 // One direction of one layer of any recurrent network, keeping nothing for a backward pass.
 #pragma once
 
-#include "ops/recurrent/cells.h"
+#include "ops/recurrent/layer.h"
 
 namespace rekindle::ops {
 
 // Sequences are [step, batch, width]. They, the states and the biases are contiguous.
 struct RecurrentInference {
-  enum class Cell { lstm, gru, tanh, relu };
-
-  Cell cell;
+  RecurrentCell cell;
   bool reverse;
   View input, first_hidden, input_weight, hidden_weight;
   std::optional<View> input_bias, hidden_bias;
