@@ -297,3 +297,64 @@ def test_only_the_condensed_form_goes_to_the_host():
     a, before = sample(80, 80).gpu(), rekindle.counters()["bytes_to_host"]
     linalg.eigh(a), linalg.svd(a)
     assert rekindle.counters()["bytes_to_host"] - before < 5 * 80 * 4
+
+
+@pytest.mark.one_in(7)
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("shape", [(1, 1), (2, 2), (3, 3), (7, 4), (5, 12), (21, 21)], ids=str)
+def test_batches_of_small_matrices_stay_on_the_device(shape, kind, dtype):
+    kind = "random" if kind == "rank-deficient" and min(shape) < 3 else kind
+    a, square = (matrices(kind, dtype, *size, batch=70) for size in (shape, (shape[0],) * 2))
+    hermitian = square + square.mH
+    assert_as_good_as_lapack(linalg.svd, svd_errors, a)
+    assert_as_good_as_lapack(lambda a: linalg.svd(a, False), svd_errors, a)
+    assert_as_good_as_lapack(linalg.lu, lambda a, p, lower, upper: [distance(p @ lower @ upper, a)], a)
+    for side, triangle in (("L", torch.tril), ("U", torch.triu)):
+        assert_as_good_as_lapack(
+            lambda a: linalg.eigh(triangle(a), side),  # noqa: B023
+            lambda *found: [eigen_error(*found), from_orthogonal(found[2])],
+            hermitian,
+        )
+    moved, before = (a.gpu(), hermitian.gpu()), rekindle.counters()["bytes_to_host"]
+    values = linalg.svdvals(moved[0]), linalg.eigvalsh(moved[1])
+    assert rekindle.counters()["bytes_to_host"] - before < 70
+    for ours, theirs in zip(values, (linalg.svdvals(a), linalg.eigvalsh(hermitian)), strict=True):
+        assert distance(wide(ours), wide(theirs)) < 30 * torch.finfo(dtype).eps
+
+
+@pytest.mark.parametrize("function", [linalg.svd, linalg.eigh])
+def test_a_nan_in_a_batch_of_small_matrices_names_its_matrix(function):
+    a = sample(40, 3, 3)
+    a[17, 2, 1] = torch.nan
+    with pytest.raises(linalg.LinAlgError, match="Batch element 17"):
+        function(a.gpu())
+
+
+@pytest.mark.parametrize("size", [2, 3, 8])
+def test_batches_of_tiny_systems(size):
+    a = sample(700, size, size) + 5 * torch.eye(size).flip(0)
+    check(lambda a, b: (linalg.det(a), linalg.inv(a), linalg.solve(a, b), a @ b), a, sample(700, size, 4))
+    check(linalg.cholesky, a @ a.mT / 10 + torch.eye(size))
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("size", [9, 32, 64, 65, 330])
+def test_cholesky_by_panels(size, dtype):
+    a = sample(2, size, size, dtype=dtype)
+    a = a @ a.mH / size + torch.eye(size)
+    for upper in (False, True):
+        check(lambda a: linalg.cholesky(a, upper=upper), a)  # noqa: B023
+    a[1, size - 2, size - 2] = -1
+    assert linalg.cholesky_ex(a.gpu()).info.tolist() == [0, size - 1]
+
+
+@pytest.mark.one_in(4)
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("shape", [(700, 37), (17000, 3)], ids=str)
+def test_qr_of_tall_matrices(shape, kind, dtype):
+    a = matrices(kind, dtype, *shape)
+    assert_as_good_as_lapack(linalg.qr, qr_errors, a)
+    if kind == "random":
+        assert_same(torch.geqrf(a.gpu()), torch.geqrf(a))

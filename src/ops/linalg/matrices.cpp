@@ -34,4 +34,14 @@ Launch matrix_launch(Stream& stream, const char* file, const char* name, const V
   return launch;
 }
 
+Launch tiny_launch(Stream& stream, const char* name, const View& a, const View& info) {
+  const int64_t largest = std::max(rows_of(a), columns_of(a)) <= 4 ? 4 : tiny_matrix;
+  const int64_t fitting = (16 << 10) / (largest * largest * size_of(a.dtype));
+  Launch launch = matrix_launch(stream, "ops/linalg/tiny.kernel", name, a);
+  launch.group_size(static_cast<int>(std::min<int64_t>(fitting, 128)))
+      .define("LARGEST", largest)
+      .output("info", info);
+  return launch;
+}
+
 }  // namespace rekindle::ops

@@ -39,6 +39,14 @@ class Conjugate : public View {
 // A launch for matrices.kernel, whose tensor `a` is written. Raises for a dtype that is not single or double.
 Launch matrix_launch(Stream& stream, const char* file, const char* name, const View& a);
 
+// A thread takes a matrix of up to this many rows and columns.
+constexpr int64_t tiny_matrix = 8;
+inline bool is_tiny(const View& matrices) {
+  return std::max(rows_of(matrices), columns_of(matrices)) <= tiny_matrix;
+}
+// A launch of tiny.kernel. It makes LU factors if it gets pivots, and else Cholesky's.
+Launch tiny_launch(Stream& stream, const char* name, const View& a, const View& info);
+
 // Fewer threads leave room for more matrices at once.
 inline int threads_for(const View& matrices) { return rows_of(matrices) <= 32 ? 64 : default_group_size; }
 

@@ -27,11 +27,13 @@ void exchange_around(Stream& stream, const View& a, const View& pivots, bool und
   constexpr int64_t team = 64;
   const int64_t teams = ceil_div(columns_of(a) - (gap_end - gap), 4);
   if (a.count() == 0) return;
-  Launch launch(stream, "ops/linalg/exchange_rows.kernel", "exchange_rows");
+  const bool are_few = pivots.sizes[1] <= tiny_matrix && first == 0 && gap_end == 0;
+  Launch launch(stream, are_few ? "ops/linalg/exchange_few_rows.kernel" : "ops/linalg/exchange_rows.kernel",
+                "exchange_rows");
   launch.output("a", as_bits(a)).indices("sizes", a.sizes).indices("strides", a.strides);
   launch.input("pivots", pivots).indices("pivot_strides", pivots.strides).index("steps", pivots.sizes[1]);
   launch.index("first", first).flag("undo", undo).indices("gap", {gap, gap_end - gap}).index("teams", teams);
-  launch.may_fault(bad_pivot).run_threads(a.sizes[0] * teams * team);
+  launch.may_fault(bad_pivot).run_threads(a.sizes[0] * (are_few ? columns_of(a) : teams * team));
 }
 
 // The most columns that one work group takes.
@@ -88,6 +90,11 @@ struct Lu {
 }  // namespace
 
 void lu_factor(Stream& stream, const View& a, const View& pivots, const View& info, bool exchanges) {
+  if (is_tiny(a)) {
+    Launch launch = tiny_launch(stream, "lu_factor", a, info);
+    launch.output("pivots", pivots).indices("pivots_strides", pivots.strides).flag("exchanges", exchanges);
+    return launch.run_threads(a.sizes[0]);
+  }
   fill(stream, info, 0);
   Lu{stream, a, pivots, info, exchanges}.factorise(0, columns_of(a));
 }

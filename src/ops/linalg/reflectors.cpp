@@ -1,5 +1,6 @@
 #include "ops/linalg/reflectors.h"
 
+#include "ops/copy/copy.h"
 #include "ops/linalg/triangular.h"
 #include "ops/matmul/matmul.h"
 
@@ -20,6 +21,24 @@ void apply_block(Stream& stream, const Reflectors& reflectors, const View& targe
   matmul(stream, amounts, probes, target);
   solve_triangular(stream, overlaps, adjoint ? Triangle::lower : Triangle::upper, true, amounts);
   subtract_product(stream, target, transposed(scaled), amounts);
+}
+
+// A launch for each column, so that many work groups share the rows.
+void reflect_tall(Stream& stream, const Reflectors& panel) {
+  constexpr int64_t most_groups = 128;
+  const View& a = panel.vectors;
+  const int64_t chunk = 512 / size_of(a.dtype), groups = std::min(ceil_div(rows_of(a), chunk), most_groups);
+  const Scratch products(stream, a.dtype, {2, a.sizes[0], groups + 1, panel_width + 1});
+  fill(stream, products, 0);
+  for (int64_t step = 0; step <= columns_of(a); ++step) {
+    const View last = products.selected(0, step % 2), next = products.selected(0, 1 - step % 2);
+    Launch launch = matrix_launch(stream, "ops/linalg/reflect_tall.kernel", "reflect_tall", a);
+    launch.define("WIDTH", panel_width).define("CHUNK", chunk);
+    launch.output("taus", panel.taus).indices("taus_strides", panel.taus.strides);
+    launch.input("last", last).indices("last_strides", last.strides);
+    launch.output("next", next).indices("next_strides", next.strides);
+    launch.index("step", step).index("groups", groups).run({a.sizes[0] * groups});
+  }
 }
 
 }  // namespace
@@ -62,7 +81,12 @@ void qr_factor(Stream& stream, const View& a, const View& taus) {
   for (int64_t begin = 0; begin < steps; begin += panel_width) {
     const int64_t end = std::min(begin + panel_width, steps);
     const Reflectors panel = Reflectors{a, taus}.range(begin, end);
-    reflect_small(stream, Form::triangular, panel.vectors, panel.taus.unsqueezed(1));
+    // With enough matrices, a work group for each fills the device.
+    if (rows - begin > 2 * small_matrix * a.sizes[0] || (rows - begin > 1024 && a.sizes[0] < 256)) {
+      reflect_tall(stream, panel);
+    } else {
+      reflect_small(stream, Form::triangular, panel.vectors, panel.taus.unsqueezed(1));
+    }
     panel.apply(stream, block(a, begin, rows, end, columns), true);
   }
 }

@@ -10,7 +10,7 @@ namespace {
 int64_t largest_substitution(Dtype dtype) { return size_of(dtype) <= 4 ? 64 : 32; }
 
 void substitute(Stream& stream, const View& lower, bool unit, const View& b) {
-  constexpr int64_t tiny = 8;
+  constexpr int64_t tiny = tiny_matrix;
   const int64_t size = rows_of(lower), largest = size <= tiny ? tiny : round_up(size, 32);
   Launch launch = matrix_launch(
       stream, size <= tiny ? "ops/linalg/substitute_tiny.kernel" : "ops/linalg/substitute.kernel",
@@ -22,21 +22,58 @@ void substitute(Stream& stream, const View& lower, bool unit, const View& b) {
   launch.run({b.sizes[0] * ceil_div(columns_of(b), default_group_size / largest * 4)});
 }
 
-void cholesky_from(Stream& stream, const View& a, const View& info, int64_t first) {
-  const int64_t size = rows_of(a);
-  if (size <= small_matrix) {
-    Launch launch = matrix_launch(stream, "ops/linalg/cholesky.kernel", "cholesky", a);
-    launch.group_size(threads_for(a)).output("info", info).index("first", first);
-    return launch.scalar("row_bits", Dtype::i32, ceil_log2(size)).run({a.sizes[0]});
+class Cholesky {
+ public:
+  Cholesky(Stream& stream, const View& a, const View& info)
+      : stream_(stream),
+        a_(a),
+        info_(info),
+        size_(rows_of(a)),
+        width_(panel_width(stream.device(), a)),
+        squares_(stream, a.dtype, {a.sizes[0], (size_ - 1) / width_, width_, width_}) {}
+
+  void run() const {
+    factorise(0, size_);
+    const View places{
+        a_.address,
+        a_.dtype,
+        squares_.sizes,
+        {a_.strides[0], width_ * (a_.strides[1] + a_.strides[2]), a_.strides[1], a_.strides[2]}};
+    copy(stream_, places, squares_);
   }
-  const int64_t half = first_half(size, small_matrix);
-  const View top = block(a, 0, half, 0, half), below = block(a, half, size, 0, half),
-             rest = block(a, half, size, half, size);
-  cholesky_from(stream, top, info, first);
-  solve_triangular(stream, Conjugate(stream, top), Triangle::lower, false, transposed(below));
-  subtract_product(stream, rest, below, transposed(Conjugate(stream, below)));
-  cholesky_from(stream, rest, info, first + half);
-}
+
+ private:
+  // A row of the panel takes half of a thread's registers at most.
+  static int64_t panel_width(const Device& device, const View& a) {
+    const int64_t bytes = device.capabilities().unit.thread_registers >= 255 ? 256 : 128;
+    return std::min<int64_t>(bytes / size_of(a.dtype), rows_of(a) <= 32 ? 32 : 64);
+  }
+
+  void factorise(int64_t first, int64_t end) const {
+    if (end - first <= width_) return factorise_panel(first, end);
+    const int64_t middle = first + first_half(end - first, width_);
+    factorise(first, middle);
+    subtract_product(stream_, block(a_, middle, size_, middle, end), block(a_, middle, size_, first, middle),
+                     transposed(Conjugate(stream_, block(a_, middle, end, first, middle))));
+    factorise(middle, end);
+  }
+
+  void factorise_panel(int64_t first, int64_t end) const {
+    const View panel = block(a_, first, size_, first, end);
+    const View square = end == size_ ? panel : squares_.selected(1, first / width_);
+    const int64_t threads = size_ <= width_ ? width_ : default_group_size;
+    const int64_t groups = end == size_ ? 1 : ceil_div(size_ - end, threads - width_);
+    Launch launch = matrix_launch(stream_, "ops/linalg/cholesky.kernel", "cholesky", panel);
+    launch.group_size(static_cast<int>(threads)).define("WIDTH", width_).output("info", info_);
+    launch.output("square", square).indices("square_strides", square.strides);
+    launch.index("first", first).index("groups", groups).run({a_.sizes[0] * groups});
+  }
+
+  Stream& stream_;
+  const View &a_, &info_;
+  const int64_t size_, width_;
+  const Scratch squares_;  // the factors on the diagonal, but for the last
+};
 
 }  // namespace
 
@@ -58,8 +95,9 @@ void solve_triangular(Stream& stream, const View& a, Triangle triangle, bool uni
 }
 
 void cholesky(Stream& stream, const View& a, const View& info) {
+  if (is_tiny(a)) return tiny_launch(stream, "cholesky", a, info).run_threads(a.sizes[0]);
   fill(stream, info, 0);
-  cholesky_from(stream, a, info, 0);
+  Cholesky(stream, a, info).run();
 }
 
 }  // namespace rekindle::ops

@@ -1,5 +1,6 @@
 // Eigenvalues and singular values. The device reduces each matrix to a condensed form, and transforms the
-// vectors back. In between, the iteration on that form runs on the host.
+// vectors back. In between, the iteration on that form runs on the host. Batches of small matrices stay on
+// the device.
 #include <ATen/TensorOperators.h>
 #include <ATen/native/BatchLinearAlgebra.h>
 #include <ATen/native/LinearAlgebraUtils.h>
@@ -8,6 +9,7 @@
 #include <ATen/ops/view_as_real.h>
 
 #include "ops/linalg/condense.h"
+#include "ops/linalg/jacobi.h"
 #include "torch/ops/condensed_forms.h"
 #include "torch/ops/matrix_batches.h"
 #include "torch/ops/spectra.generated.h"
@@ -38,8 +40,15 @@ void transform_back(const ops::Reflectors& reflectors, const Tensor& vectors) {
 }
 
 // `vectors` comes with the matrices in it.
-STUB(linalg_eigh_stub, [](const Tensor& values, const Tensor& vectors, const Tensor& /*info*/, bool upper,
+STUB(linalg_eigh_stub, [](const Tensor& values, const Tensor& vectors, const Tensor& info, bool upper,
                           bool wanted) {
+  if (const View all = batch_of(vectors); ops::suits_jacobi(all)) {
+    // The transpose of the upper triangle is the lower one of the conjugate.
+    const ops::Conjugate mirrored(stream_of(vectors), ops::part(all, 0, 0, upper ? all.sizes[0] : 0));
+    return ops::jacobi_eigenpairs(stream_of(vectors), upper ? ops::transposed(mirrored) : all,
+                                  batch_of(values, 1), wanted ? std::optional(all) : std::nullopt,
+                                  batch_of(info, 0));
+  }
   const Tensor triangle = upper ? vectors.triu(1) : vectors.tril(-1), diagonal = vectors.diagonal(0, -2, -1);
   const Tensor a = working_copy(triangle).add_(triangle.mH()), taus = new_taus(a, 1, a.size(-1) - 1);
   a.diagonal(0, -2, -1).copy_(a.is_complex() ? at::real(diagonal) : diagonal);
@@ -53,16 +62,22 @@ STUB(linalg_eigh_stub, [](const Tensor& values, const Tensor& vectors, const Ten
 // A wide matrix is done as its transpose.
 STUB(svd_stub,
      [](const Tensor& matrices, bool /*full*/, bool wanted, const std::optional<TextArgument>& /*driver*/,
-        const Tensor& u, const Tensor& values, const Tensor& vh, const Tensor& /*info*/) {
+        const Tensor& u, const Tensor& values, const Tensor& vh, const Tensor& info) {
        const bool is_wide = matrices.size(-2) < matrices.size(-1);
-       const Tensor a = working_copy(is_wide ? matrices.mT() : matrices), taus = new_taus(a, 2, a.size(-1));
+       const Tensor a = working_copy(is_wide ? matrices.mT() : matrices);
+       const Tensor left = !wanted ? u : is_wide ? vh.mT() : u, right = !wanted || is_wide ? u : vh.mT();
+       if (ops::suits_jacobi(batch_of(a))) {
+         const auto vectors =
+             wanted ? std::optional(ops::SingularVectors{batch_of(left), batch_of(right)}) : std::nullopt;
+         return ops::jacobi_svd(stream_of(a), batch_of(a), batch_of(values, 1), vectors, batch_of(info, 0));
+       }
        const int64_t size = a.size(-1);
+       const Tensor taus = new_taus(a, 2, size);
        const ops::Bidiagonal reflectors = ops::reduce_to_bidiagonal(stream_of(a), batch_of(a), view_of(taus));
        const auto [found_left, found_values, found_right] =
            bidiagonal_svd(diagonal_on_host(a, 0), diagonal_on_host(a, 1), wanted);
        values.copy_(found_values);
        if (!wanted) return;
-       const Tensor left = is_wide ? vh.mT() : u, right = is_wide ? u : vh.mT();
        left.zero_().diagonal(0, -2, -1).fill_(1);
        left.narrow(-2, 0, size).narrow(-1, 0, size).copy_(found_left);
        transform_back(reflectors.q, left);
