@@ -39,3 +39,13 @@ def test_a_signal_comes_back_from_its_spectrogram():
         return torch.istft(torch.stft(x, 400, window=window, return_complex=True), 400, window=window)
 
     check(round_trip, sample(2, 4000).requires_grad_())
+
+
+@pytest.mark.one_in(4)
+@pytest.mark.parametrize("dtype", [torch.complex64, torch.complex128], ids=str)
+@pytest.mark.parametrize("length", [3, 8, 34, 143, 400, 441, 1009, 1200, 2187])
+def test_many_short_lines_are_accurate(length, dtype):
+    x = sample(2**16 // length + 3, length, dtype=dtype)
+    for function in (fft.fft, fft.ifft, lambda x: fft.rfft(x.real), lambda x: fft.irfft(x, length)):
+        assert_accurate(function, x)
+    assert_accurate(lambda x: fft.fft(x, dim=0), x.T.contiguous())

@@ -25,14 +25,14 @@ View resized(View view, int dim, int64_t size) {
   return view;
 }
 
-// With a period of 2 n, a chirp is the root of k * k at place k, mirrored at the table's end, and zero from n
-// on.
-void write_roots(Stream& stream, const View& table, int64_t period, bool chirp, bool conjugated) {
+// With a period of 2 n, a chirp is the root of k * k, and zero from n on. Its first `chirp` places count k
+// from the start, and the others from the table's end.
+void write_roots(Stream& stream, const View& table, int64_t period, int64_t chirp, bool conjugated) {
   Launch launch(stream, "ops/fft/roots.kernel", "roots_of_unity");
   launch.type("T", table.dtype).type("Real", real_part_of(table.dtype)).output("table", table);
   launch.index("count", table.count())
       .index("period", period)
-      .flag("chirp", chirp)
+      .index("chirp", chirp)
       .flag("conjugated", conjugated);
   launch.run_threads(table.count());
 }
@@ -41,6 +41,10 @@ void write_roots(Stream& stream, const View& table, int64_t period, bool chirp, 
 int64_t largest_pass(const Fourier& whole, const View& in, int64_t capacity) {
   constexpr int64_t least_width = 8;
   return whole.length <= capacity && in.strides[whole.dim] == 1 ? capacity : capacity / least_width;
+}
+
+bool suits_registers(int64_t length) {
+  return length >= FourierPass::least_in_registers && length == ceil_power_of_two(length);
 }
 
 // Of about equal size.
@@ -67,10 +71,9 @@ std::vector<Dims> passes_in_local_memory(const Fourier& whole, const Radices& ra
 
 void stockham(Stream& stream, const Fourier& whole, const Radices& radices, const View& out, const View& in) {
   const Dtype compute = complex_for(in.dtype);
-  const bool in_registers =
-      whole.length >= FourierPass::least_in_registers && whole.length == ceil_power_of_two(whole.length);
+  const bool in_registers = suits_registers(whole.length);
   const Scratch roots(stream, compute, {in_registers ? 0 : whole.length});
-  if (!in_registers) write_roots(stream, roots, whole.length, false, false);
+  if (!in_registers) write_roots(stream, roots, whole.length, 0, false);
   const std::vector<Dims> passes =
       in_registers ? passes_in_registers(whole, in) : passes_in_local_memory(whole, radices, in);
 
@@ -95,8 +98,8 @@ void bluestein(Stream& stream, const Fourier& whole, const View& out, const View
   const Dtype compute = complex_for(in.dtype);
   const int64_t padded = ceil_power_of_two(2 * length - 1);
   const Scratch chirp(stream, compute, {padded}), filter(stream, compute, {padded});
-  write_roots(stream, chirp, 2 * length, true, inverse);
-  write_roots(stream, filter, 2 * length, true, !inverse);
+  write_roots(stream, chirp, 2 * length, length, inverse);
+  write_roots(stream, filter, 2 * length, length, !inverse);
   Fourier{0, padded}.run(stream, filter, filter);
 
   const auto multiply = [&, dim = dim](const View& target, const View& source, View table) {
@@ -123,6 +126,17 @@ void bluestein(Stream& stream, const Fourier& whole, const View& out, const View
   multiply(out, work, chirp);
 }
 
+void transform_whole_lines(Stream& stream, const WholeLines& lines, const Fourier& whole, const View& out,
+                           const View& in) {
+  if (!lines.convolves) return lines.run(stream, whole, out, in, std::nullopt);
+  const Dtype compute = complex_for(in.dtype);
+  const Scratch chirp(stream, compute, {whole.length}), response(stream, compute, {lines.size});
+  write_roots(stream, chirp, 2 * whole.length, whole.length, false);
+  write_roots(stream, response, 2 * whole.length, out.sizes[whole.dim], true);
+  Fourier{0, lines.size}.run(stream, response, response);
+  lines.run(stream, whole, out, in, WholeLines::Chirps{chirp, response});
+}
+
 }  // namespace
 
 void Fourier::run(Stream& stream, const View& out, const View& in) const {
@@ -132,6 +146,8 @@ void Fourier::run(Stream& stream, const View& out, const View& in) const {
               resized(out, dim, given).sizes == in.sizes,
           "fft: a transform of length ", length, " cannot make the shape ", out.sizes, " from ", in.sizes);
   if (out.count() == 0) return;
+  if (const auto lines = suits_registers(length) ? std::nullopt : WholeLines::plan(*this, out, in))
+    return transform_whole_lines(stream, *lines, *this, out, in);
   const auto radices = radices_of(length);
   radices ? stockham(stream, *this, *radices, out, in) : bluestein(stream, *this, out, in);
 }

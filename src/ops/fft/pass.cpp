@@ -55,7 +55,52 @@ class Lines : public Walk {
   int64_t gap_, done_;
 };
 
+// Odd ones first, whose strides meet every bank. Empty if the size has a larger prime.
+Dims radices_for_whole_lines(int64_t size) {
+  Dims radices;
+  for (const int64_t radix : {13, 11, 7, 5, 3, 8, 4, 2}) {
+    for (; size % radix == 0 && radices.size() < most_stages; size /= radix) radices.push_back(radix);
+  }
+  return size == 1 ? radices : Dims{};
+}
+
+int64_t lines_of_a_group(int64_t size, const View& in) {
+  return std::clamp<int64_t>(FourierPass::capacity_in_local_memory(complex_for(in.dtype)) / size, 1,
+                             default_group_size);
+}
+
 }  // namespace
+
+std::optional<WholeLines> WholeLines::plan(const Fourier& whole, const View& out, const View& in) {
+  constexpr int64_t least_count = 1 << 16, least_width = 4, most_bytes = 24 << 10;
+  const int64_t length = whole.length, given = in.sizes[whole.dim], wanted = out.sizes[whole.dim];
+  if (in.count() / given * length < least_count || length < 3) return std::nullopt;
+  WholeLines lines{length, false, false};
+  if (length % 2 == 0 && !is_complex(in.dtype) && given == length && wanted <= length / 2 + 1)
+    lines = {length / 2, true, false};
+  if (radices_for_whole_lines(lines.size).empty()) {
+    const int64_t least = length + wanted - 1, padded = ceil_power_of_two(least);
+    lines = {padded / 4 * 3 >= least ? padded / 4 * 3 : padded, false, true};
+  }
+  const bool coalesces = in.strides[whole.dim] == 1 || lines_of_a_group(lines.size, in) >= least_width;
+  if (lines.size * size_of(complex_for(in.dtype)) > most_bytes || !coalesces) return std::nullopt;
+  return lines;
+}
+
+void WholeLines::run(Stream& stream, const Fourier& whole, const View& out, const View& in,
+                     const std::optional<Chirps>& chirps) const {
+  constexpr std::array<const char*, most_stages> names{"R0", "R1", "R2", "R3", "R4", "R5", "R6"};
+  const Lines lines(whole, whole.length, 1, out, in);
+  const Dims radices = radices_for_whole_lines(size);
+  const int64_t width = lines_of_a_group(size, in);
+  Launch launch(stream, "ops/fft/whole_lines.kernel", "fft");
+  lines.declare(launch.define("SIZE", size).define("WIDTH", width).define("PAIRED", is_paired));
+  for (int stage = 0; stage < most_stages; ++stage)
+    launch.define(names[stage], stage < radices.size() ? radices[stage] : 1);
+  if (chirps) launch.read_only("chirp", chirps->chirp).read_only("response", chirps->response);
+  launch.flag("loads_along", lines.loads_along).flag("stores_along", lines.stores_along);
+  launch.run({ceil_div(lines.count(), width)});
+}
 
 void FourierPass::run_in_local_memory(Stream& stream, const Fourier& whole, const View& out, const View& in,
                                       const View& roots) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "ops/fft/fft.h"
 
 namespace rekindle::ops {
@@ -21,6 +23,23 @@ struct FourierPass {
                            const View& roots) const;
   // For a power of two, as one stage.
   void run_in_registers(Stream& stream, const Fourier& whole, const View& out, const View& in) const;
+};
+
+// Transforms of many short lines in one launch, with a kernel for each size.
+class WholeLines {
+ public:
+  // Empty if the job is too small to be worth a compile, or its lines are too long.
+  static std::optional<WholeLines> plan(const Fourier& whole, const View& out, const View& in);
+
+  // Bluestein's tables, where the length has a large prime. The response has `size` elements.
+  struct Chirps {
+    View chirp, response;
+  };
+  void run(Stream& stream, const Fourier& whole, const View& out, const View& in,
+           const std::optional<Chirps>& chirps) const;
+
+  int64_t size;
+  bool is_paired, convolves;
 };
 
 }  // namespace rekindle::ops
