@@ -2,8 +2,7 @@
 
 import torch
 
-import rekindle
-from support import check, sample, tensors_in
+from support import check, launches_of, sample, tensors_in
 
 
 def leaf(*shape):
@@ -19,6 +18,4 @@ def check_compiled(function, *inputs, **options):
 def launches(function, *inputs):
     moved = [tensor.detach().gpu() for tensor in inputs]
     function(*moved)
-    before = rekindle.counters()["launches"]
-    function(*moved)
-    return rekindle.counters()["launches"] - before
+    return launches_of(function, *moved)

@@ -5,6 +5,7 @@ import torch
 
 from compiler.checks import check_compiled, launches
 from support import sample
+from support.releases import needs_later_torch
 
 PLACES = torch.tensor([5, 2])
 
@@ -90,3 +91,37 @@ def test_a_residual_stream_is_stored_and_not_summed_again_by_each_norm():
         return extra / result.nbytes
 
     assert peak(12) <= 5
+
+
+def normalised(x, residual, weight):
+    x = x + residual
+    return x, weight * (x * (x.square().mean(-1, keepdim=True) + 1e-6).rsqrt())
+
+
+def standardised(x, residual, weight):
+    variance, mean = torch.var_mean(x + residual, -1, keepdim=True)
+    return mean, (x + residual - mean) * variance.rsqrt() * weight
+
+
+@pytest.mark.parametrize("norm", [normalised, standardised])
+@pytest.mark.parametrize("shape", [(1, 1, 8192), (2, 35, 96), (3, 701)], ids=str)
+def test_a_norm_of_rows_is_one_kernel(norm, shape):
+    inputs = sample(*shape), sample(*shape), sample(shape[-1])
+    assert launches(check_compiled(norm, *inputs), *inputs) == 1
+
+
+def test_a_norm_in_place_reads_the_old_values():
+    def normalise(x):
+        return x.mul_(2).div_(x.abs().amax(-1, keepdim=True)).sum(0)
+
+    check_compiled(normalise, sample(5, 2000))
+
+
+@needs_later_torch
+def test_repeated_heads_are_read_in_place():
+    def attend(query, key, value):
+        key, value = (x[:, :, None].expand(2, 2, 3, 9, 8).reshape(2, 6, 9, 8) for x in (key, value))
+        return torch.nn.functional.scaled_dot_product_attention(query, key, value)
+
+    inputs = sample(2, 6, 1, 8), sample(2, 2, 9, 8), sample(2, 2, 9, 8)
+    assert launches(check_compiled(attend, *inputs), *inputs) == 1

@@ -21,6 +21,7 @@ from .._wrappers.tracing import (
     resizes_kept_whole,
 )
 from .decompositions import DECOMPOSITIONS
+from .grouped_heads import share_heads
 from .halves import choose_between_halves
 from .in_place import write_in_place
 from .layouts import choose_layouts
@@ -40,7 +41,7 @@ def _arranged(module: GraphModule) -> GraphModule:
 
 
 def _for_inference(module: GraphModule) -> GraphModule:
-    return write_in_place(choose_between_halves(_arranged(module)))
+    return write_in_place(choose_between_halves(share_heads(_arranged(module))))
 
 
 def _partition(joint: GraphModule, *arguments: Any, **keywords: Any) -> tuple[GraphModule, GraphModule]:

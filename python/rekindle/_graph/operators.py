@@ -92,11 +92,14 @@ WHOLE: Translations = {
     "convolution": _convolution,
     "native_layer_norm": _layer_norm,
 }
-_TRANSLATIONS: Translations = {
-    **WHOLE,
+ATTENTIONS: Translations = {
     # Torch 2.2 traces its second result with padding.
     "_scaled_dot_product_efficient_attention": partial(_attention, 1),
     "_scaled_dot_product_fused_attention_overrideable": partial(_attention, 2),
+}
+_TRANSLATIONS: Translations = {
+    **WHOLE,
+    **ATTENTIONS,
     **dict.fromkeys(("addmm", "baddbmm", "bmm", "mm"), _product),
     **{name: partial(_reduce, op) for name, op in REDUCTIONS.items()},
 }

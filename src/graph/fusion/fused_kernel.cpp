@@ -22,6 +22,7 @@ FusedKernel::FusedKernel(const Group& group, int sums, bool as_epilogue)
   }
   for (const Signature::Tensor& tensor : source_.signature.tensors)
     spans_.push_back(View{0, tensor.access.dtype, group.space, tensor.access.strides}.span());
+  lanes_.may_split = !group.has_second_pass();
   may_use_quads_ = layouts_have_quads();
 }
 

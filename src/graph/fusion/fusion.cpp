@@ -1,5 +1,6 @@
 // Decides what shares a kernel. Each node in turn absorbs its producers. Then groups that read the same
-// tensor join, and products and convolutions take the group that follows them.
+// tensor join, reductions of rows take the work that uses their results, and products and convolutions take
+// the group that follows them.
 #include "graph/fusion/schedule.h"
 #include "graph/fusion/splice.h"
 
@@ -38,6 +39,9 @@ class Fuser {
     drop_dead_stores();
     for (Entry* entry : std::vector(schedule_.order())) {
       while (entry != nullptr && entry->group) entry = join_sibling(*entry);
+    }
+    for (Entry* entry : std::vector(schedule_.order())) {
+      if (entry->group) follow_reduction(*entry);
     }
     for (Entry* entry : std::vector(schedule_.order())) {
       if (entry->node >= 0) take_epilogue(*entry);
@@ -164,6 +168,15 @@ class Fuser {
       }
     }
     return nullptr;
+  }
+
+  void follow_reduction(Entry& consumer) {
+    for (const Access& load : consumer.group->loads()) {
+      Entry* const producer = load.repeats() ? schedule_.last_writer(load.buffer, consumer) : nullptr;
+      if (producer != nullptr && producer->group &&
+          merge(*producer, consumer, in_two_passes(*producer->group, *consumer.group)) != nullptr)
+        return;
+    }
   }
 
   void take_epilogue(Entry& entry) {

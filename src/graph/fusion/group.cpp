@@ -132,7 +132,7 @@ bool reduces_last(const Group& group) {
     if (instruction.kind == Kind::reduce) of_elements.push_back(instruction.operands[0]);
   }
   for (const Store& store : group.stores) {
-    if (!store.per_output) of_elements.push_back(store.value);
+    if (!store.per_output && !store.is_late) of_elements.push_back(store.value);
   }
   const std::vector<bool> needed = group.needed_for(of_elements);
   for (size_t i = 0; i < needed.size(); ++i) {
@@ -146,7 +146,8 @@ bool is_free_of_races(const Group& group) {
   const std::vector<Access> loads = group.loads();
   for (const Store& store : group.stores) {
     for (const Access& load : loads) {
-      if (load.buffer == store.access.buffer && (load != store.access || store.per_output != group.reduces))
+      if (load.buffer == store.access.buffer &&
+          (load != store.access || store.per_output != group.reduces || group.has_second_pass()))
         return false;
     }
     for (const Store& other : group.stores) {
@@ -177,6 +178,10 @@ std::vector<bool> Group::needed_for(const std::vector<int>& values, bool through
   return needed;
 }
 
+bool Group::has_second_pass() const {
+  return std::any_of(stores.begin(), stores.end(), [](const Store& store) { return store.is_late; });
+}
+
 void Group::drop_dead_code() {
   std::vector<int> stored, moved(code.size());
   stored.reserve(stores.size());
@@ -191,7 +196,8 @@ void Group::drop_dead_code() {
   }
   code.resize(count);
   for (Store& store : stores) store.value = moved[store.value];
-  reduces = std::any_of(stores.begin(), stores.end(), [](const Store& store) { return store.per_output; });
+  reduces = has_second_pass() ||
+            std::any_of(stores.begin(), stores.end(), [](const Store& store) { return store.per_output; });
   if (!reduces) kept = space.size();
 }
 

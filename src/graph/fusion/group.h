@@ -45,6 +45,7 @@ struct Store {
   Access access;
   int value;
   bool per_output = false;  // once for each output of the reductions, after them
+  bool is_late = false;     // for each element, in a second pass that knows the reductions
 };
 
 struct Group {
@@ -59,6 +60,7 @@ struct Group {
   int add(const Instruction& instruction);
   // Marks the instructions that these values depend on. It stops at reductions, unless `through_reductions`.
   std::vector<bool> needed_for(const std::vector<int>& values, bool through_reductions = true) const;
+  bool has_second_pass() const;
   void drop_dead_code();
   // Whether one kernel can do it, with the result of doing its nodes in turn.
   bool is_feasible(int most_tensors) const;

@@ -15,20 +15,27 @@ using Kind = Instruction::Kind;
 constexpr std::array<const char*, 14> tensor_names{"t0", "t1", "t2", "t3",  "t4",  "t5",  "t6",
                                                    "t7", "t8", "t9", "t10", "t11", "t12", "t13"};
 
+// When a value is computed or stored.
+enum Phase { of_elements, of_outputs, of_second_pass, phase_count };
+
+Phase phase_of(const Store& store) {
+  return store.per_output ? of_outputs : store.is_late ? of_second_pass : of_elements;
+}
+
 class Writer {
  public:
   Writer(const Group& group, int sums, bool as_epilogue) : group_(group), tensor_of_(group.code.size(), -1) {
-    std::vector<int> of_elements, of_outputs;
-    for (const Store& store : group.stores)
-      (store.per_output ? of_outputs : of_elements).push_back(store.value);
+    std::array<std::vector<int>, phase_count> wanted;
+    for (const Store& store : group.stores) wanted[phase_of(store)].push_back(store.value);
     for (int i = 0; i < size(); ++i) {
       const Instruction& instruction = group.code[i];
       if (instruction.kind != Kind::reduce) continue;
       reductions_.push_back(i);
-      of_elements.insert(of_elements.end(), instruction.operands.begin(), instruction.operands.end());
+      wanted[of_elements].insert(wanted[of_elements].end(), instruction.operands.begin(),
+                                 instruction.operands.end());
     }
-    per_element_ = group.needed_for(of_elements);
-    per_output_ = group.needed_for(of_outputs, false);
+    for (int phase = 0; phase < phase_count; ++phase)
+      needed_[phase] = group.needed_for(wanted[phase], phase == of_elements);
     signature.layouts = {leading_access(sums).strides};
     declare(as_epilogue ? sums : -1);
   }
@@ -38,22 +45,15 @@ class Writer {
     for (int i = 0; i < size(); ++i) {
       if (group_.code[i].kind == Kind::apply) text << function(i);
     }
-    for (const bool outputs : {false, true}) {
-      text << "#define " << (outputs ? "EACH_STORE(F)" : "EACH_LOAD(F)");
-      for (const Signature::Tensor& tensor : signature.tensors) {
-        if (tensor.per_element && tensor.is_output == outputs)
-          text << " F(" << tensor.name << ", " << tensor.form << ")";
-      }
-      text << "\n";
-    }
-    text << "#define COMPUTE(j)" << statements(false);
+    if (group_.has_second_pass()) text << pass(of_second_pass, "LATE_") << "\n";
+    text << pass(of_elements, "");
     for (const int i : reductions_) {
       const Instruction& reduce = group_.code[i];
       text << line_break << "STATE(j).of" << i << " = with_element" << i << "(STATE(j).of" << i << ", "
            << operand(reduce, 0) << ", 0, " << operand(reduce, 1) << ");";
     }
     if (group_.reduces)
-      text << "\n#define WRITE_STATE(state, at)" << statements(true) << "\n" << joint_state();
+      text << "\n#define WRITE_STATE(state, at)" << statements(of_outputs) << "\n" << joint_state();
     return text.str() + "\n";
   }
 
@@ -99,7 +99,8 @@ class Writer {
       const Instruction& instruction = group_.code[i];
       types.insert({instruction.dtype, instruction.compute});
       if (instruction.kind == Kind::load && instruction.access.buffer != given_buffer)
-        tensor_of_[i] = add_tensor(instruction.access, false, per_element_[i]);
+        tensor_of_[i] =
+            add_tensor(instruction.access, false, needed_[of_elements][i] || needed_[of_second_pass][i]);
       if (instruction.kind != Kind::number) continue;
       std::vector<Scalar>& numbers = signature.numbers[computed_as(instruction.dtype)];
       number_of_[i] = concat("p.", numbers_name(computed_as(instruction.dtype)), "[", numbers.size(), "]");
@@ -133,6 +134,7 @@ class Writer {
   }
 
   std::string right_side(int i, bool per_output) const {
+    const char* state = per_output ? "state" : "STATE(j)";
     const Instruction& instruction = group_.code[i];
     const char* type = type_name(instruction.dtype);
     const auto rounded = [&](const std::string& value) {
@@ -155,32 +157,54 @@ class Writer {
       }
       case Kind::reduce: {
         const bool is_fold = instruction.reduction->kind == ops::Reduction::Kind::fold;
-        return rounded(concat("finished", i, "(state.of", i, is_fold ? "" : ".squares", ", ",
+        return rounded(concat("finished", i, "(", state, ".of", i, is_fold ? "" : ".squares", ", ",
                               operand(instruction, 1), ")"));
       }
       default:
-        return rounded(concat("(state.of", instruction.operands[0], ".pivot + state.of",
+        return rounded(concat("(", state, ".of", instruction.operands[0], ".pivot + ", state, ".of",
                               instruction.operands[0], ".mean)"));
     }
   }
 
-  std::string statements(bool per_output) const {
+  const Signature::Tensor& tensor_for(const Store& store) const {
+    return signature
+        .tensors[signature.tensors.size() - group_.stores.size() + (&store - group_.stores.data())];
+  }
+
+  std::string statements(Phase phase) const {
     std::ostringstream text;
     for (int i = 0; i < size(); ++i) {
-      if ((per_output ? per_output_ : per_element_)[i])
+      if (needed_[phase][i])
         text << line_break << "const " << type_name(group_.code[i].dtype) << " v" << i << " = "
-             << right_side(i, per_output) << ";";
+             << right_side(i, phase == of_outputs) << ";";
     }
-    const Signature::Tensor* tensor = &signature.tensors[signature.tensors.size() - group_.stores.size()];
     for (const Store& store : group_.stores) {
-      if (store.per_output && per_output)
-        text << line_break << "STORE(" << tensor->name << ", at[" << tensor->form << "], v" << store.value
-             << ");";
-      if (!store.per_output && !per_output)
-        text << line_break << tensor->name << "_values[j] = v" << store.value << ";";
-      ++tensor;
+      if (phase_of(store) != phase) continue;
+      const Signature::Tensor& tensor = tensor_for(store);
+      text << line_break;
+      if (phase == of_outputs) {
+        text << "STORE(" << tensor.name << ", at[" << tensor.form << "], v" << store.value << ");";
+      } else {
+        text << tensor.name << "_values[j] = v" << store.value << ";";
+      }
     }
     return text.str();
+  }
+
+  // The three macros that elements.kernel runs, without the end of the last one's line.
+  std::string pass(Phase phase, const char* prefix) const {
+    const auto named = [](const Signature::Tensor& tensor) {
+      return concat(" F(", tensor.name, ", ", tensor.form, ")");
+    };
+    std::string loads, stores;
+    for (int i = 0; i < size(); ++i) {
+      if (needed_[phase][i] && tensor_of_[i] >= 0) loads += named(signature.tensors[tensor_of_[i]]);
+    }
+    for (const Store& store : group_.stores) {
+      if (phase_of(store) == phase) stores += named(tensor_for(store));
+    }
+    return concat("#define ", prefix, "EACH_LOAD(F)", loads, "\n#define ", prefix, "EACH_STORE(F)", stores,
+                  "\n#define ", prefix, "COMPUTE(j)", statements(phase));
   }
 
   // The State that lanes.kernel wants, made of each reduction's.
@@ -198,7 +222,7 @@ class Writer {
   const Group& group_;
   std::vector<int> reductions_, tensor_of_;
   std::map<int, std::string> number_of_;
-  std::vector<bool> per_element_, per_output_;
+  std::array<std::vector<bool>, phase_count> needed_;
 };
 
 }  // namespace

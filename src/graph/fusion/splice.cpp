@@ -158,7 +158,7 @@ std::optional<Group> side_by_side(const Group& first, const Group& second) {
   });
   if (reads_elsewhere) return std::nullopt;
   for (const Store& store : second.stores)
-    both.stores.push_back({store.access, places[store.value], store.per_output});
+    both.stores.push_back({store.access, places[store.value], store.per_output, store.is_late});
   return both;
 }
 
@@ -178,6 +178,19 @@ std::optional<Group> chained(const Group& producer, const Store& store, const Gr
     for (Store& later : refined.stores) later.per_output = true;
   }
   return side_by_side(moved_into(refined, producer, *found), refined);
+}
+
+std::optional<Group> in_two_passes(const Group& producer, Group consumer) {
+  constexpr int64_t longest_row = 1 << 13;  // one work group takes it, and finds it again in the cache
+  const std::vector<Access> loads = producer.loads();
+  if (!producer.reduces || consumer.reduces || producer.kept + 1 != producer.space.size() ||
+      producer.space.back() > longest_row ||
+      std::any_of(loads.begin(), loads.end(), [](const Access& load) { return load.strides.back() > 1; }))
+    return std::nullopt;
+  consumer.kept = producer.kept;
+  consumer.reduces = true;
+  for (Store& store : consumer.stores) store.is_late = true;
+  return side_by_side(producer, consumer);
 }
 
 std::optional<Group> recomputing(const Group& producer, const Store& store, const Group& consumer,

@@ -2,7 +2,8 @@
 
 namespace rekindle::ops {
 
-Division divide(int64_t outputs, int64_t length, bool columns, int64_t wanted_groups) {
+Division divide(int64_t outputs, int64_t length, bool columns, int64_t wanted_groups,
+                int64_t quads_of_a_lane) {
   constexpr int64_t threads = default_group_size;
   const int64_t slots_needed = ceil_power_of_two(ceil_div(outputs, columns ? 4 : 1));
   const int64_t useful_lanes = ceil_power_of_two(ceil_div(length, 4));
@@ -13,8 +14,8 @@ Division divide(int64_t outputs, int64_t length, bool columns, int64_t wanted_gr
     division.lanes = std::min(threads / std::min(slots, slots_needed), useful_lanes);
   } else {
     const bool plenty = outputs * 32 >= wanted_groups * threads;
-    division.lanes =
-        std::min(useful_lanes, plenty ? std::clamp<int64_t>(useful_lanes / 4, 32, threads) : threads);
+    division.lanes = std::min(
+        useful_lanes, plenty ? std::clamp<int64_t>(useful_lanes / quads_of_a_lane, 32, threads) : threads);
   }
   division.groups = ceil_div(outputs, threads / division.lanes * (columns ? 4 : 1));
   // Split to fill the device, and to keep a thread's serial sum short enough to stay accurate.

@@ -16,12 +16,15 @@ struct Division {
   int64_t share = 0;   // reduced elements in each split
 };
 
-Division divide(int64_t outputs, int64_t length, bool columns, int64_t wanted_groups);
+Division divide(int64_t outputs, int64_t length, bool columns, int64_t wanted_groups,
+                int64_t quads_of_a_lane);
 
 // A reduction's outputs, and the elements of each. The first form of both is the input that matters most.
 struct Lanes {
   Walk kept, along;
   int groups_per_unit = 8;  // that fill the device
+  int quads_of_a_lane = 4;  // where there are outputs enough; more if merging states is slow
+  bool may_split = true;
 
   // Whether neighbouring outputs are neighbours in the input.
   bool columns() const {
@@ -38,7 +41,8 @@ struct Lanes {
            const Declare& declare) const {
     const int64_t count = kept.count(), length = along.count();
     const int64_t wanted_groups = int64_t{groups_per_unit} * stream.device().capabilities().compute_units;
-    const Division first = divide(count, length, columns(), wanted_groups);
+    Division first = divide(count, length, columns(), wanted_groups, quads_of_a_lane);
+    if (!may_split) first = {first.lanes, first.groups, 1, length};
     const Scratch workspace(stream, Dtype::u8, {first.splits > 1 ? first.splits * count * state_bytes : 0});
     const auto launch = [&](const Division& division, int64_t elements, bool merging) {
       Launch pass(stream, file, name);
@@ -53,7 +57,7 @@ struct Lanes {
     };
     launch(first, length, false);
     if (first.splits == 1) return;
-    Division merge = divide(count, first.splits, columns(), wanted_groups);
+    Division merge = divide(count, first.splits, columns(), wanted_groups, quads_of_a_lane);
     merge.splits = 1;
     merge.share = first.splits;
     launch(merge, first.splits, true);

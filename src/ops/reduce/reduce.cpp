@@ -25,7 +25,7 @@ void reduce(Stream& stream, const Reduction& reduction, const View& input, DimSe
   constexpr int resident_groups =
       4;  // with all their loads in flight; more would leave a partial second wave
   Lanes lanes{Walk(reduced_shape(input.sizes, dims)), Walk(reduced_shape(input.sizes, ~dims)),
-              resident_groups};
+              resident_groups, reduction.kind == Reduction::Kind::fold ? 4 : 32};
   Walk &kept = lanes.kept, &along = lanes.along;
   kept.add(reduced_shape(input.strides, dims));
   along.add(reduced_shape(input.strides, ~dims));
