@@ -20,6 +20,7 @@ class Failure:
     error: str  # a regular expression for the start of the fault
     before: str = "99"  # a release of torch
     with_float64: bool = True  # whether it also fails on a device that has float64
+    always: bool = True  # otherwise the last digits decide, and a pass is no fault
 
     def covers(self, sample, fault):
         first, rest, options = sample
@@ -64,6 +65,14 @@ FAILURES = [
         "svd_lowrank-complex* pca_lowrank-complex*",
         lambda a, b, **options: a.numel() > 0 and b.numel() > 0,
         GRADIENTS,
+        always=False,
+    ),
+    Failure(
+        "The CPU resizes bytes with weights in fixed point, so each of its two passes may differ by one.",
+        "*.interpolate.bi*-uint8 *.interpolate.inter-area-uint8 *upsample_bi*-uint8",
+        every_sample,
+        r"(result|out) 0: Tensor-likes are not equal.*absolute difference: [12] ",
+        always=False,
     ),
     Failure(
         "The CPU's result is off by about 1e-7. Ours agrees with mpmath.",

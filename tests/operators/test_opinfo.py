@@ -249,7 +249,7 @@ def check_entry(op, dtype, known):
                 unexpected.append(f"{name}, {fault}")
     assert not unexpected, "\n".join(unexpected[:10])
     assert compared, "the CPU took none of the samples"
-    assert excused or not known, f"listed as failing, but it passes: {known.reason}"
+    assert excused or not (known and known.always), f"listed as failing, but it passes: {known.reason}"
 
 
 def needs_float64(op, dtype):

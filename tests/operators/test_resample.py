@@ -124,3 +124,17 @@ def test_lanczos_shrinks_and_grows(size):
 @pytest.mark.parametrize("size", [(5, 4), (7, 3), (50, 29), (30, 6), (9, 40)], ids=str)
 def test_area_interpolation_weighs_by_overlap(size):
     check(lambda x: F.interpolate(x, size, mode="inter-area"), sample(1, 2, 21, 15))
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("antialias", [False, True])
+@pytest.mark.parametrize("size", [(9, 11), (50, 43)])
+def test_bytes_are_rounded_and_clipped_after_each_side(mode, antialias, size):
+    def resize(x, size):
+        return torch.nn.functional.interpolate(x, size, mode=mode, antialias=antialias)
+
+    image = expected = (torch.randint(2, (1, 3, 23, 29)) * 255).to(torch.uint8)
+    for step in ((23, size[1]), size):
+        expected = resize(expected.double(), step).round().clamp(0, 255)
+    error = (resize(image.gpu(), size).cpu() - expected).abs()
+    assert error.max() <= 1 and error.mean() < 0.02  # float32 may fall on the other side of a half

@@ -2,6 +2,7 @@
 
 #include "ops/copy/copy.h"
 #include "runtime/launch.h"
+#include "runtime/scratch.h"
 
 namespace rekindle::ops {
 namespace {
@@ -17,7 +18,6 @@ void run_elements(Launch& launch, Pass pass, int rank, bool copies, const View& 
               std::equal(read.sizes.begin(), read.sizes.begin() + leading, written.sizes.begin()),
           "the shapes ", written.sizes, " and ", read.sizes, " must agree in all but their last ", rank,
           " dimensions");
-  require(written.dtype == read.dtype, "expected scalar type ", written.dtype, " but found ", read.dtype);
   Dims leading_strides = read.strides;
   std::fill(leading_strides.begin() + leading, leading_strides.end(), 0);
   Walk walk(written.sizes);
@@ -91,9 +91,68 @@ int taps_of(Mode mode) {
   }  // clang-format on
 }
 
+void require_one_dtype(const View& written, const View& read) {
+  require(written.dtype == read.dtype, "expected scalar type ", written.dtype, " but found ", read.dtype);
+}
+
+void interpolate(Stream& stream, const Interpolation& job, Pass pass, const View& written, const View& read) {
+  const Mode mode = job.mode;
+  const int rank = job.factors.size();
+  const Dims inputs = last((pass == Pass::forward ? read : written).sizes, rank),
+             outputs = last((pass == Pass::forward ? written : read).sizes, rank),
+             repeats = repeats_of(job, pass, read.dtype, inputs, outputs);
+  const bool nearest = mode == Mode::nearest || mode == Mode::nearest_exact,
+             by_pixels = nearest && moves_whole_pixels(job.convention, pass, outputs),
+             precise = read.dtype == Dtype::f64 && !by_pixels;
+  FixedVector<Scalar, 3> steps;
+  for (int d = 0; d < rank; ++d) {
+    steps.push_back(repeats[d] > 0
+                        ? 1.0 / static_cast<double>(repeats[d])
+                        : (precise ? step_for<double> : step_for<float>)(inputs[d], outputs[d],
+                                                                         job.align_corners, job.factors[d]));
+  }
+  Launch launch(stream, kernel_file, pass == Pass::backward ? "interpolate_backward" : "interpolate");
+  const Dtype step = precise ? Dtype::f64 : Dtype::f32;
+  launch.type("Step", step).scalars("steps", step, steps.begin(), rank);
+  if (mode == Mode::area) {
+    require(pass == Pass::forward, "area interpolation has no gradient");
+    const bool grows =
+        std::any_of(steps.begin(), steps.end(), [](const Scalar& step) { return step.real() < 1; });
+    launch.library("ops/resample/area.kernel").flag("grows", grows);
+  } else {
+    launch.library("ops/resample/interpolation.kernel").define("ANTIALIASED", is_antialiased(mode));
+    launch.indices("repeats", repeats).flag("skips_weightless", job.convention == Convention::tensorflow);
+    // PyTorch's other kernel finds the center as linear interpolation does, and then rounds it.
+    launch.flag("rounds_center", mode == Mode::nearest_exact && !by_pixels && !precise);
+    launch.define("TAPS", taps_of(mode)).flag("from_centers", mode != Mode::nearest && !job.align_corners);
+  }
+  run_elements(launch, pass, rank, nearest && pass == Pass::forward, written, read);
+}
+
+// A wide filter costs the sum of its sides this way, and not their product. Down the columns the reads
+// coalesce, so that pass takes the larger image. Bytes go as on the CPU: along the rows first, and clipped in
+// between.
+void interpolate_in_turn(Stream& stream, const Interpolation& job, Pass pass, const View& written,
+                         const View& read) {
+  const int row = read.rank() - 2, column = row + 1;
+  const bool are_bytes = read.dtype == Dtype::u8;
+  const int first = written.count() < read.count() && !are_bytes ? row : column;
+  Dims shape = read.sizes;
+  shape[first] = written.sizes[first];
+  const Scratch between(stream, are_bytes ? Dtype::u8 : computed_as(read.dtype), shape);
+  const auto along = [&](int dim, const View& to, const View& from) {
+    Interpolation side = job;
+    side.factors = {job.factors[dim - row]};
+    interpolate(stream, side, pass, to.transposed(dim, column), from.transposed(dim, column));
+  };
+  along(first, between, read);
+  along(row + column - first, written, between);
+}
+
 }  // namespace
 
 void Padding::run(Stream& stream, Pass pass, const View& written, const View& read) const {
+  require_one_dtype(written, read);
   if (pass == Pass::backward && is_integer(read.dtype))
     fail(ErrorKind::unsupported, "padding has no gradient in '", read.dtype, "'");
   Launch launch(stream, kernel_file, pass == Pass::backward ? "pad_backward" : "pad");
@@ -107,36 +166,11 @@ void Interpolation::run(Stream& stream, Pass pass, const View& written, const Vi
   if (!is_floating(read.dtype) && (read.dtype != Dtype::u8 || pass == Pass::backward)) {
     fail(ErrorKind::unsupported, "\"upsample\" not implemented for '", read.dtype, "'");
   }
-  const int rank = factors.size();
-  const Dims inputs = last((pass == Pass::forward ? read : written).sizes, rank),
-             outputs = last((pass == Pass::forward ? written : read).sizes, rank),
-             repeats = repeats_of(*this, pass, read.dtype, inputs, outputs);
-  const bool nearest = mode == Mode::nearest || mode == Mode::nearest_exact,
-             by_pixels = nearest && moves_whole_pixels(convention, pass, outputs),
-             precise = read.dtype == Dtype::f64 && !by_pixels;
-  FixedVector<Scalar, 3> steps;
-  for (int d = 0; d < rank; ++d) {
-    steps.push_back(repeats[d] > 0
-                        ? 1.0 / static_cast<double>(repeats[d])
-                        : (precise ? step_for<double> : step_for<float>)(inputs[d], outputs[d], align_corners,
-                                                                         factors[d]));
-  }
-  Launch launch(stream, kernel_file, pass == Pass::backward ? "interpolate_backward" : "interpolate");
-  const Dtype step = precise ? Dtype::f64 : Dtype::f32;
-  launch.type("Step", step).scalars("steps", step, steps.begin(), rank);
-  if (mode == Mode::area) {
-    require(pass == Pass::forward, "area interpolation has no gradient");
-    const bool grows =
-        std::any_of(steps.begin(), steps.end(), [](const Scalar& step) { return step.real() < 1; });
-    launch.library("ops/resample/area.kernel").flag("grows", grows);
-  } else {
-    launch.library("ops/resample/interpolation.kernel").define("ANTIALIASED", is_antialiased(mode));
-    launch.indices("repeats", repeats).flag("skips_weightless", convention == Convention::tensorflow);
-    // PyTorch's other kernel finds the center as linear interpolation does, and then rounds it.
-    launch.flag("rounds_center", mode == Mode::nearest_exact && !by_pixels && !precise);
-    launch.define("TAPS", taps_of(mode)).flag("from_centers", mode != Mode::nearest && !align_corners);
-  }
-  run_elements(launch, pass, rank, nearest && pass == Pass::forward, written, read);
+  require_one_dtype(written, read);
+  const bool filters_bytes = read.dtype == Dtype::u8 && taps_of(mode) > 1;
+  if ((is_antialiased(mode) || filters_bytes) && factors.size() == 2 && read.rank() >= 2)
+    return interpolate_in_turn(stream, *this, pass, written, read);
+  interpolate(stream, *this, pass, written, read);
 }
 
 }  // namespace rekindle::ops
