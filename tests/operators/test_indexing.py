@@ -153,3 +153,31 @@ def test_a_tensor_prints_its_values():
 @pytest.mark.filterwarnings("ignore:torch.range is deprecated")
 def test_range_includes_its_end(bounds):
     assert torch.equal(torch.range(*bounds, device="gpu").cpu(), torch.range(*bounds))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int32], ids=str)
+@pytest.mark.parametrize("reduce", ["amax", "amin"])
+@pytest.mark.parametrize("include_self", [False, True])
+def test_extremes_keep_nan_and_untouched_places(reduce, include_self, dtype):
+    index, values = torch.randint(300, (5000,)), (sample(5000) * 99).to(dtype)
+    if dtype.is_floating_point:
+        values[::701], values[1::701] = torch.nan, -torch.inf
+    check(
+        lambda x, *rest: x.scatter_reduce(0, *rest, reduce, include_self=include_self),
+        (sample(320) * 200).to(dtype),
+        index,
+        values,
+    )
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.int64], ids=str)
+@pytest.mark.parametrize(("width", "skipped"), [(8, 0), (8, 1), (8, 4), (6, 0)])
+def test_rows_accumulate_whatever_their_alignment(width, skipped, dtype):
+    index, rows = torch.randint(3, (2100,)), torch.randint(-1, 2, (2100, width + skipped)).to(dtype)
+    check(lambda x, i, v: x[:, skipped:].index_add_(0, i, v[:, skipped:]), rows[:4].clone(), index, rows)
+
+
+@pytest.mark.parametrize("skipped", [0, 3])
+def test_any_byte_but_zero_is_true(skipped):
+    mask = (torch.randint(256, (9000,)) * torch.randint(2, (9000,))).to(torch.uint8)
+    assert_same(mask.gpu().view(torch.bool)[skipped:].nonzero(), mask[skipped:].nonzero())

@@ -144,3 +144,28 @@ def test_a_histogram_keeps_its_last_edge_and_drops_what_is_outside():
     points = torch.cat([torch.tensor([-1, 0, 2, torch.nan, torch.inf]), sample(3000)])
     edges = torch.tensor([-1, 0, 0.5, 2])
     check(lambda x, edges, weight: torch.histogram(x, edges, weight=weight), points, edges, torch.rand(3005))
+
+
+@pytest.mark.one_in(3)
+@pytest.mark.parametrize(
+    "dtype", [torch.float32, torch.bfloat16, torch.float64, torch.int64, torch.int8], ids=str
+)
+@pytest.mark.parametrize(("shape", "dim"), [((70001,), 0), ((9001, 3), 0)])
+def test_selections_from_long_rows_are_those_of_a_stable_sort(shape, dim, dtype):
+    values = with_ties(*shape) if dtype.is_floating_point else sample(*shape) * 30
+    values = values.to(dtype)
+    for largest in (False, True):
+        expected = [it.narrow(dim, 0, 2000) for it in values.sort(dim=dim, descending=largest, stable=True)]
+        assert_same(list(values.gpu().topk(2000, dim, largest)), expected)
+    expected = [it.select(dim, 5000) for it in values.sort(dim=dim, stable=True)]
+    assert_same(list(values.gpu().kthvalue(5001, dim)), expected)
+    for rows in (values, values.nan_to_num()):
+        assert_same(rows.gpu().median(dim).values, rows.median(dim).values)
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=str)
+@pytest.mark.parametrize("bounds", [(0, 900), (-(2**31), 50000 - 2**31), (-(2**31), 2**31 - 1)], ids=str)
+def test_many_integers_are_grouped_whatever_their_range(bounds, dtype):
+    values = torch.randint(*bounds, (260, 260), dtype=dtype)
+    check(torch.unique, values)
+    check(lambda x: x.unique(return_inverse=True, return_counts=True), values)

@@ -49,6 +49,10 @@ void accumulate(Stream& stream, const Places& to, const View& source, const Accu
     fail(ErrorKind::unsupported, "a scatter's maximum and minimum are not implemented for '", dtype, "'");
   }
   if (values.count() == 0) return;
+  if (how.combine >= Combine::maximum && !how.source_rows && (dtype == Dtype::f32 || dtype == Dtype::i32)) {
+    if (!how.includes_old_value) scatter(stream, to, values);
+    return scatter_extremes(stream, to, values, how.combine == Combine::maximum);
+  }
 
   // An entry is a whole slice, such as a row of an embedding, so that it is sorted only once.
   Places entries = to;
@@ -70,13 +74,24 @@ void accumulate(Stream& stream, const Places& to, const View& source, const Accu
   Walk entry(entries.shape());
   entry.add(values.strides).coalesce();
   slice.sort().coalesce();
+  const auto keeps_quads = [](int64_t stride) { return stride % 4 == 0; };
+  bool quads = slice.has_quads(0) && slice.has_quads(1) && to.base.is_quad_aligned() &&
+               source.is_quad_aligned() && entry.keeps_quads_aligned(0) &&
+               (!how.source_rows || keeps_quads(source.strides[0]));
+  for (const Places::Axis& axis : to.axes) quads = quads && keeps_quads(axis.stride);
+  for (int d = 0; d < values.rank(); ++d)
+    quads = quads && (entries.shape()[d] == 1 || keeps_quads(to.base.strides[d]));
+  const int64_t width = quads ? 4 : 1, threads = slice.count() / width;
   const Scratch blocks(stream, computed_as(dtype), {sorted.count / ((1 << block_bits) - 1), slice.count()});
   for (int known_bits = 0;; known_bits += block_bits) {
     const int64_t block_count = sorted.count >> (known_bits + block_bits);
     const bool finishes = block_count < 2;
     const int64_t starts = finishes ? sorted.count : block_count;
     Launch launch(stream, "ops/index/accumulate.kernel", "accumulate");
-    launch.type("T", dtype).type("Real", real_part_of(dtype)).define("BLOCK_BITS", block_bits);
+    launch.type("T", dtype)
+        .type("Real", real_part_of(dtype))
+        .define("BLOCK_BITS", block_bits)
+        .define("WIDTH", width);
     launch.output("out", reach_of(to)).input("in", source).output("blocks", blocks);
     launch.define("PICKS_ROWS", how.source_rows.has_value()).define("HAS_FACTORS", how.factors.has_value());
     if (how.source_rows) {
@@ -89,8 +104,8 @@ void accumulate(Stream& stream, const Places& to, const View& source, const Accu
     launch.walk("slice", slice).index("slice_count", slice.count());
     launch.flag("along_slices", slice.forms[0].back() == 1).flag("finishes", finishes);
     launch.scalar("known_bits", Dtype::i32, known_bits).index("combine", static_cast<int>(how.combine));
-    launch.flag("includes_old_value", how.includes_old_value).index("count", starts * slice.count());
-    launch.run_threads(starts * slice.count());
+    launch.flag("includes_old_value", how.includes_old_value).index("count", starts * threads);
+    launch.run_threads(starts * threads);
     if (finishes) return;
   }
 }

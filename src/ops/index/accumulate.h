@@ -19,7 +19,7 @@ struct Accumulation {
 //
 // It sorts the elements by place and joins long runs in a tree, so the result does not vary from run to run.
 // Atomics would not do: those that every device has are 32 bits wide, and a loop of them takes quadratic time
-// when many elements share a place.
+// when many elements share a place. They serve only the extremes of 32-bit numbers.
 void accumulate(Stream& stream, const Places& to, const View& source, const Accumulation& how);
 
 }  // namespace rekindle::ops

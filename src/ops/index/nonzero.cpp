@@ -28,6 +28,7 @@ TrueElements::TrueElements(Stream& stream, const View& mask)
     Launch launch(stream, "ops/index/count_true.kernel", "count_true");
     launch.input("mask", mask).output("words", words_).output("word_starts", word_starts_);
     launch.output("tile_starts", tile_starts_).walk("elements", walk).index("count", mask.count());
+    launch.flag("is_dense", mask.is_contiguous() && mask.address % 16 == 0);
     launch.index("tiles", tiles).flag("across_tiles", across_tiles).run({across_tiles ? 1 : tiles});
   }
 }

@@ -79,6 +79,14 @@ void scatter(Stream& stream, const Places& to, const View& source) {
   visit(launch.output("out", as_bits(reach_of(to))).input("in", as_bits(source)), to, source);
 }
 
+void scatter_extremes(Stream& stream, const Places& to, const View& source, bool greatest) {
+  Launch launch(stream, kernel_file, "scatter_extremes");
+  launch.library("ops/index/extremes.kernel").flag("greatest", greatest);
+  launch.define_text("VISIT",
+                     "if (found) keep_extreme(p.greatest, (GLOBAL uint*)out + place, (uint)in[at[0]])");
+  visit(launch.output("out", reach_of(to)).input("in", as_bits(source)), to, source);
+}
+
 void locate(Stream& stream, const View& out, const Places& places) {
   Launch launch(stream, kernel_file, "locate");
   launch.define_text("VISIT", "out[at[0]] = (VALUE(out))(found ? place : (index_t)(-1))");

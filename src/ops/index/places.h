@@ -44,6 +44,9 @@ struct Places {
 void gather(Stream& stream, const View& out, const Places& from);
 void scatter(Stream& stream, const Places& to, const View& source);
 
+// For float32 and int32. The old values take part, and NaN wins.
+void scatter_extremes(Stream& stream, const Places& to, const View& source, bool greatest);
+
 // Writes each place's distance from the base's first element as int32 or int64, or -1 for one that is left
 // out.
 void locate(Stream& stream, const View& out, const Places& places);

@@ -102,6 +102,36 @@ struct Job {
     if (tiles > 1) sort_tiles(tiles * passed, &winners);
   }
 
+  // For a few of the first elements, or for one of any rank.
+  void select() const {
+    constexpr int64_t held = 8 * default_group_size, most_chunks = default_group_size;
+    const int64_t length = input.sizes[dim], count = rows.count();
+    const int64_t wanted = ceil_div(int64_t{4} * stream.device().capabilities().compute_units, count);
+    const int64_t share = round_up(ceil_div(length, std::min(wanted, most_chunks)), held),
+                  chunks = ceil_div(length, share);
+    const Dtype key = has_wide_keys() ? Dtype::u64 : Dtype::u32;
+    const Scratch tallies(stream, Dtype::u32, {count, chunks, digits}),
+        starts(stream, Dtype::u32, {count, chunks, 2}), ranks(stream, Dtype::u32, {count}),
+        found(stream, key, {count});
+    const ScratchPairs chosen(stream, key, count * kept());
+    const auto run = [&](int step, int64_t byte) {
+      Launch launch(stream, "ops/sort/select.kernel", "select");
+      launch.define("STEP", step).read_only("input", as_unsigned(input)).output("tallies", tallies);
+      launch.output("starts", starts).output("ranks", ranks).output("found", found);
+      launch.output("keys", chosen.keys).output("origins", chosen.origins);
+      declare_rows(launch, length, share).index("share", share).scalar("shift", Dtype::i32, 8 * byte);
+      launch.run({step == 1 ? count : count * chunks});
+    };
+    for (int64_t byte = size_of(input.dtype) - 1; byte >= 0; --byte) {
+      run(0, byte);
+      run(1, byte);
+    }
+    run(2, 0);
+    Job rest = *this;
+    rest.first = 0;
+    rest.sort_tiles(kept(), &chosen);
+  }
+
   void radix_pass(int pass, const Pairs& from, const Pairs& to, const View& tallies) const {
     const auto launch = [&](bool moving) {
       Launch step(stream, "ops/sort/radix.kernel", moving ? "sort_move" : "sort_count");
@@ -170,8 +200,11 @@ void sort(Stream& stream, const View& values, const View& positions, const View&
       .remove_dimension(dim)
       .sort()
       .coalesce();
-  // Rounds of tiles beat the radix sort while each discards most of its elements.
-  if (length <= job.tile() || end <= job.tile() / 8) return job.sort_tiles(length, nullptr);
+  // Rounds of tiles take the fewest launches, as long as each discards most of its elements.
+  constexpr int64_t bound_by_launches = 1 << 21;
+  if (length <= job.tile() || (end <= job.tile() / 8 && input.count() < bound_by_launches))
+    return job.sort_tiles(length, nullptr);
+  if (job.kept() == 1 || (first == 0 && end <= job.tile())) return job.select();
   job.sort_by_radix();
 }
 

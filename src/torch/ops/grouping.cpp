@@ -3,6 +3,7 @@
 #include <ATen/native/BucketizationUtils.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/result_type.h>
+#include <ATen/ops/stack.h>
 
 #include "ops/histogram/histogram.h"
 #include "ops/sort/search.h"
@@ -64,13 +65,16 @@ STRUCTURED(isin_Scalar_Tensor) {
 // The distinct items, each item's number among them, and their counts.
 using Groups = std::tuple<Tensor, Tensor, Tensor>;
 
-// Numbers the runs of equal neighbours along the first dimension. An item is an element, or a row.
-Tensor run_numbers(const Tensor& items) {
+// Where runs of equal neighbours along the first dimension start, and the last ends. An item is an element,
+// or a row.
+Tensor run_edges(const Tensor& items) {
   const Tensor differs = items.slice(0, 1).ne(items.slice(0, 0, -1));
-  Tensor numbers = items.new_zeros({items.size(0)}, at::kLong);
-  numbers.slice(0, 1).copy_(items.dim() == 1 ? differs : differs.flatten(1).any(1));
-  return numbers.cumsum_(0);
+  Tensor edges = items.new_ones({items.size(0) + 1}, at::kBool);
+  edges.slice(0, 1, -1).copy_(items.dim() == 1 ? differs : differs.flatten(1).any(1));
+  return edges;
 }
+
+Tensor run_numbers(const Tensor& edges) { return edges.slice(0, 0, -1).cumsum(0).sub_(1); }
 
 // Puts the numbers of sorted items back in the items' own order.
 Tensor unsorted(const Tensor& numbers, const Tensor& order) {
@@ -82,7 +86,7 @@ Tensor unsorted(const Tensor& numbers, const Tensor& order) {
 Tensor row_keys(Tensor rows) {
   while (rows.size(1) > 1) {
     const auto [sorted, order] = rows.reshape(-1).sort();
-    const Tensor ranks = unsorted(run_numbers(sorted), order).view(rows.sizes());
+    const Tensor ranks = unsorted(run_numbers(run_edges(sorted)), order).view(rows.sizes());
     rows = ranks.slice(1, 0, std::nullopt, 2).mul(ranks.numel());
     rows.slice(1, 0, ranks.size(1) / 2).add_(ranks.slice(1, 1, std::nullopt, 2));
   }
@@ -94,18 +98,38 @@ Groups group_items(const Tensor& items, bool consecutive, bool with_inverse, boo
   if (items.size(0) == 0) return {items.clone(), nothing(), nothing()};
   Tensor keys = items, order;
   if (!consecutive) std::tie(keys, order) = (items.dim() == 1 ? items : row_keys(items.flatten(1))).sort();
-  const Tensor numbers = run_numbers(keys);
-  const int64_t count = numbers[-1].item<int64_t>() + 1;
-  const Tensor bounds = places_in(numbers, at::arange(count + 1, numbers.options())),
-               starts = bounds.slice(0, 0, count);
-  Tensor inverse = with_inverse ? numbers : nothing();
-  if (with_inverse && !consecutive) inverse = unsorted(numbers, order);
+  const Tensor edges = run_edges(keys), bounds = edges.nonzero().squeeze(1), starts = bounds.slice(0, 0, -1);
+  Tensor inverse = with_inverse ? run_numbers(edges) : nothing();
+  if (with_inverse && !consecutive) inverse = unsorted(inverse, order);
   return {items.index_select(0, consecutive ? starts : order.index_select(0, starts)), inverse,
           with_counts ? bounds.slice(0, 1).sub(starts) : nothing()};
 }
 
+// Many integers of a narrow range, such as labels or the nodes of a graph, need no sort.
+std::optional<Groups> group_by_table(const Tensor& elements, bool with_inverse, bool with_counts) {
+  constexpr int64_t worth_a_wait = 1 << 16;
+  if ((elements.scalar_type() != at::kLong && elements.scalar_type() != at::kInt) ||
+      elements.numel() < worth_a_wait)
+    return std::nullopt;
+  const Tensor extremes = at::stack({elements.min(), elements.max()}).cpu();
+  const auto least = extremes[0].item<int64_t>();
+  const uint64_t reach = static_cast<uint64_t>(extremes[1].item<int64_t>()) - static_cast<uint64_t>(least);
+  if (reach >= static_cast<uint64_t>(elements.numel())) return std::nullopt;
+  const Tensor places = least == 0 ? elements.to(at::kLong) : elements.to(at::kLong).sub(least);
+  const Tensor table =
+      with_counts
+          ? places.bincount()
+          : places.new_zeros({static_cast<int64_t>(reach) + 1}, at::kBool).index_fill_(0, places, true);
+  const Tensor present = table.nonzero().squeeze(1), nothing = places.new_empty({0});
+  return Groups{present.add(least).to(elements.scalar_type()),
+                with_inverse ? table.ne(0).cumsum(0).sub_(1).index_select(0, places) : nothing,
+                with_counts ? table.index_select(0, present) : nothing.clone()};
+}
+
 Groups group_elements(const Tensor& self, bool consecutive, bool with_inverse, bool with_counts) {
-  Groups groups = group_items(self.reshape(-1), consecutive, with_inverse, with_counts);
+  const Tensor elements = self.reshape(-1);
+  const auto tabled = consecutive ? std::nullopt : group_by_table(elements, with_inverse, with_counts);
+  Groups groups = tabled ? *tabled : group_items(elements, consecutive, with_inverse, with_counts);
   if (with_inverse) std::get<1>(groups) = std::get<1>(groups).view(self.sizes());
   return groups;
 }

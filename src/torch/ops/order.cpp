@@ -74,11 +74,12 @@ Pair picked(const Pair& sorted, int64_t dim, const Tensor& ranks) {
 Pair middle(const Tensor& rows, int64_t dim, bool skips_nan) {
   const int64_t length = rows.size(dim);
   if (!rows.is_floating_point()) return ranked(rows, dim, (length - 1) / 2);
-  // NaN sorts last, so the count of the other elements is the rank of the first NaN.
-  const Tensor numbers = rows.eq(rows).sum(dim, true);
-  const Tensor ranks =
-      skips_nan ? numbers.sub(1).div_(2, "trunc") : numbers.masked_fill(numbers.eq(length), (length - 1) / 2);
-  return picked(rows.sort(dim), dim, ranks);
+  // NaN sorts last.
+  if (skips_nan) return picked(rows.sort(dim), dim, rows.eq(rows).sum(dim, true).sub_(1).div_(2, "trunc"));
+  const auto [values, indices] = ranked(rows, dim, (length - 1) / 2);
+  const auto [largest, first_largest] = rows.max(dim, true);
+  const Tensor are_numbers = largest.eq(largest);
+  return {values.where(are_numbers, largest), indices.where(are_numbers, first_largest)};
 }
 
 // The smallest of the most frequent values, at its last position.
