@@ -59,6 +59,16 @@ for count in (1, 512):
         torch.empty(count, 1024, dtype=torch.int8, device="gpu"),
         torch.empty(512, 1024, dtype=torch.int8, device="gpu").t(),
     )
+small = torch.empty(4096, 3, 3, device="gpu")
+torch.linalg.svd(small @ small)
+torch.linalg.eigh(small)
+torch.linalg.det(small)
+torch.linalg.cholesky_ex(torch.empty(300, 300, device="gpu"))
+torch.geqrf(torch.empty(2000, 32, device="gpu"))
+for length in (400, 1009):
+    torch.fft.rfft(torch.empty(256, length, device="gpu"))
+torch.empty(100_000, device="gpu").kthvalue(5000)
+torch.nn.GRU(8, 8).gpu()(torch.empty(2, 4, 8, device="gpu"))[0].sum().backward()
 if sys.argv[1:]:
     run_entries(int(sys.argv[1]))
 torch.gpu.synchronize()

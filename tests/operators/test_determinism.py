@@ -1,5 +1,7 @@
 """Operators in which many threads meet at one element give the same bits every time."""
 
+import re
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -59,11 +61,18 @@ def test_sums_repeat_exactly(name):
     assert_same(first / 100, SUMS[name](index, values) / 100)
 
 
+@pytest.mark.parametrize(("reduce", "is_negative"), [("amax", False), ("amin", True)])
+def test_extremes_choose_between_the_zeros_by_their_signs(reduce, is_negative):
+    index, zeros = torch.randint(5, (20000,)).gpu(), sample(20000).gpu() * 0
+    found = zeros[:5].scatter_reduce(0, index, zeros, reduce, include_self=False)
+    assert found.signbit().tolist() == [is_negative] * 5
+
+
 def test_no_other_kernel_swaps_atomically():
-    """Integer sums commute, but a swap lets the order of threads show, so each needs a test above."""
+    """Swaps and sums of floats let the order of threads show, so each needs a test above."""
     kernels = (ROOT / "src/ops").rglob("*.kernel")
-    swapping = {path.name for path in kernels if "atomic_swap_if" in path.read_text()}
-    assert swapping == {"grid_sample.kernel", "scattering.kernel"}
+    swapping = {path.name for path in kernels if re.search("atomic_(swap_if|add_float)", path.read_text())}
+    assert swapping == {"extremes.kernel", "grid_sample.kernel", "scattering.kernel"}
 
 
 def test_new_memory_is_filled():

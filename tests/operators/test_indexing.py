@@ -181,3 +181,18 @@ def test_rows_accumulate_whatever_their_alignment(width, skipped, dtype):
 def test_any_byte_but_zero_is_true(skipped):
     mask = (torch.randint(256, (9000,)) * torch.randint(2, (9000,))).to(torch.uint8)
     assert_same(mask.gpu().view(torch.bool)[skipped:].nonzero(), mask[skipped:].nonzero())
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.uint8, torch.float16], ids=str)
+@pytest.mark.parametrize(("width", "skipped"), [(64, 0), (64, 2), (62, 0), (63, 1)])
+def test_many_rows_move_whatever_their_alignment(width, skipped, dtype):
+    table, index = sample(1200, width + skipped, dtype=dtype), torch.randperm(1200)[:1100]
+    check(lambda x, i: (x[:, skipped:][i], x[:, skipped:].index_select(0, i)), table, index)
+    check(lambda x, i, v: x[:, skipped:].index_copy_(0, i, v), table, index, sample(1100, width, dtype=dtype))
+
+
+@pytest.mark.parametrize("dim", [0, 1, 2])
+@pytest.mark.parametrize("layout", [torch.clone, scattered])
+def test_sums_along_each_dimension_keep_their_rows_apart(dim, layout):
+    index, values = torch.randint(2, (3, 70, 2100 if dim == 2 else 5)), sample(3, 70, 2100, dtype=torch.int64)
+    check(lambda x, *rest: x.scatter_add_(dim, *rest), layout(values.clone()), index, values)

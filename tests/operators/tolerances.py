@@ -17,7 +17,8 @@ EXCEPTIONS = {
     "Sums of products, whose terms cancel": """
         *mm *mv *matmul *matmul__ *dot inner einsum kron cov corrcoef cdist fft.* stft istft *.conv* *linear
         *.linear_cross_entropy *.embedding_bag *attention*""",
-    "The gradient of a broadcast operand is such a sum": "pow __rpow__ ldexp xlogy addcmul addcdiv dist",
+    "The gradient of a broadcast operand is such a sum": """
+        pow __rpow__ ldexp xlogy addcmul addcdiv dist *.instance_norm""",
     "The gradient divides a rounded product, so its roundings add up": "masked.prod",
     "The gradient is a difference of nearly equal terms": "*layer_norm logcumsumexp *.ctc_loss",
     "A rounding of a position is multiplied by the image's slope": "*grid_sample* *.interpolate",

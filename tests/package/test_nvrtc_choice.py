@@ -73,7 +73,7 @@ def test_the_newest_that_serves_card_and_driver_is_chosen(capability, driver, nv
 
 def test_a_program_is_told_the_capability_that_the_driver_gives(tmp_path):
     script = "rekindle.as_cuda(); print(torch.cuda.get_device_capability(), torch.cuda.get_arch_list())"
-    done = run_script(script, **machine(tmp_path, 70, "12.2", ["11.8"]))
+    done = run_script(script, **machine(tmp_path, 70, "12.2", ["11.8"]) | {"REKINDLE_DRIVER": "cuda"})
     assert done.stdout == "(7, 0) ['sm_70']\n"
 
 

@@ -11,7 +11,18 @@ import torch.nn.functional as F
 import rekindle
 from quantized.weights import assert_product, moved, random_weights
 from rekindle._quantized.matrix import linear, widened
-from support import DIRECT, WINOGRAD, assert_same, check, forced_method, sample, scattered
+from support import (
+    DIRECT,
+    MATRIX_TILES,
+    PLAIN_TILES,
+    WINOGRAD,
+    assert_same,
+    check,
+    forced_candidate,
+    forced_method,
+    sample,
+    scattered,
+)
 
 
 def leaf(*shape):
@@ -55,8 +66,8 @@ def pooling():
 
 
 def contractions():
-    last = rekindle._C.tile_count() - 1
-    for tile in range(last + 1):
+    last = PLAIN_TILES[-1]
+    for tile in PLAIN_TILES:
         rekindle._C.force_candidate(tile)
         check(torch.addmm, sample(11), sample(35, 9), sample(9, 11))
         check(torch.addmm, sample(12), sample(36, 20), sample(20, 12))
@@ -72,7 +83,21 @@ def contractions():
     rekindle._C.force_candidate(-1)
 
 
+def matrix_units():
+    def wide_on_the_cpu(function):
+        return lambda *tensors: function(*(it if it.is_gpu else it.float() for it in tensors)).half()
+
+    for tile in (MATRIX_TILES[0], MATRIX_TILES[-1]):
+        with forced_candidate(tile):
+            check(wide_on_the_cpu(torch.mm), sample(35, 9).half(), sample(9, 12).half())
+    with forced_candidate(4):
+        check(
+            wide_on_the_cpu(F.scaled_dot_product_attention), *(leaf(1, 1, n, 4).half() for n in (17, 35, 35))
+        )
+
+
 def few_vectors():
+    check(torch.bmm, sample(500, 3, 2), sample(500, 2, 3))
     for matrix in (sample(132, 128), sample(129, 131).T, sample(5, 9001)):
         check(F.linear, sample(2, matrix.shape[1]) / 30, matrix, sample(len(matrix)))
 
@@ -92,6 +117,7 @@ def indexing():
     check(lambda x, index: (x[index], x.tril(), x[x > 0], (x > 0).nonzero()), leaf(6, 5), index)
     check(lambda x, index: x[:1].index_add(0, index * 0, x), sample(100, 2), index[:100])
     check(lambda mask: mask.nonzero(), sample(9001) > 1)
+    check(lambda x, index: x[:6].scatter_reduce(0, index.abs(), x, "amax"), sample(300), index)
     check(lambda weights, index: F.embedding_bag(index, weights), leaf(6, 3), index.abs().view(20, 15))
     check(
         lambda table, index, weights: F.embedding_bag(index, table, mode="sum", per_sample_weights=weights),
@@ -102,6 +128,7 @@ def indexing():
 def ordering():
     for x in (sample(3, 37), sample(4500)):
         check(lambda x: (x.sort(stable=True), x.cumsum(-1) / 64), x)
+    check(lambda x: x.kthvalue(2000), sample(4500))
     check(
         lambda x, edges: (torch.searchsorted(edges, x), x.histc(7, -2, 2)),
         sample(300),
@@ -161,7 +188,8 @@ def layers():
 
 def recurrent():
     for kind in (torch.nn.LSTM, torch.nn.GRU):
-        kind(3, 5).gpu()(sample(2, 3, 3).gpu())[0].sum().backward()
+        kind(3, 5, bidirectional=True).gpu()(sample(2, 3, 3).gpu())[0].sum().backward()
+    torch.nn.GRUCell(3, 5).gpu()(sample(2, 3).gpu()).sum().backward()
 
 
 def optimizer():
@@ -180,6 +208,10 @@ def linear_algebra():
         check(lambda a: (a.inverse(), torch.linalg.cholesky(a @ a.T), torch.linalg.qr(a[:, :4])), a)
     check(lambda a: torch.linalg.lu_factor(a), sample(1025, 2, dtype=torch.complex128))
     check(lambda a: (torch.linalg.svdvals(a[:, :3]), torch.linalg.eigvalsh(a)), sample(65, 65) / 8)
+    check(torch.geqrf, sample(150, 3))
+    check(
+        lambda a: (torch.linalg.svd(a).S, torch.linalg.eigh(a)[0]), sample(17, 3, 3) * torch.tensor([1, 0, 1])
+    )
     a = sample(2, 7, 7, dtype=torch.complex64)
     check(lambda a: (torch.linalg.svdvals(a), torch.linalg.eigvals(a).abs().sort()[0]), a)
     for matrix in (a, sample(66, 66, dtype=torch.float64)):
@@ -189,6 +221,7 @@ def linear_algebra():
 def fourier():
     check(lambda x: torch.fft.irfft2(torch.fft.rfft2(x), x.shape), sample(420, 11))
     check(lambda x: (torch.fft.rfft(x), torch.fft.fft(x.view(64, -1), dim=0)), sample(3, 1024))
+    check(torch.fft.rfft, sample(1930, 34) / 8)
 
 
 def vision():
@@ -206,7 +239,12 @@ def compiled():
     @torch.compile(dynamic=False)
     def fused(x, weight):
         hidden = (x @ weight).relu() + 1
-        return (x.sin() * x[:1]).half(), (hidden * hidden).sum(0).sqrt(), (x * 2).amax(1) + 1
+        return (
+            (x.sin() * x[:1]).half(),
+            (hidden * hidden).sum(0).sqrt(),
+            (x * 2).amax(1) + 1,
+            x / x.square().sum(1, True),
+        )
 
     for shapes in [((36, 600), (600, 12)), ((601, 17), (17, 19))]:
         inputs = [sample(*shape) for shape in shapes]
@@ -238,6 +276,7 @@ PARTS = [
     reductions,
     pooling,
     contractions,
+    matrix_units,
     few_vectors,
     convolution_methods,
     indexing,

@@ -15,14 +15,29 @@ constexpr int block_bits = 5;  // a block joins 32 entries, or 32 blocks of the 
 struct SortedEntries {
   SortedEntries(Stream& stream, const Places& entries)
       : count(entries.base.count()),
+        row(row_of(entries)),
         places(stream, reach_of(entries).count() <= INT32_MAX ? Dtype::i32 : Dtype::i64, {count}),
         numbers(stream, Dtype::i64, {count}) {
     const Scratch found(stream, places.dtype, entries.shape());
     locate(stream, found, entries);
-    sort(stream, places, numbers, View::contiguous(found.address, found.dtype, {count}), 0, false);
+    const auto rows = [&](const View& all) { return View::contiguous(all.address, all.dtype, {count / row, row}); };
+    sort(stream, rows(places), rows(numbers), rows(found), 1, false);
   }
 
-  int64_t count;
+  // Entries that differ in a first dimension which no index moves along never meet, as in the rows of a gather.
+  static int64_t row_of(const Places& entries) {
+    const View& base = entries.base;
+    int first = 0;
+    while (first < base.rank() && (base.sizes[first] == 1 || base.strides[first] != 0)) ++first;
+    Places rest = entries;
+    std::fill_n(rest.base.sizes.begin(), first, 1);
+    for (int d = first - 1; d >= 0; rest.base.sizes[d] = base.sizes[d], --d) {
+      if (base.sizes[d] > 1 && base.strides[d] < reach_of(rest).count()) return base.count();
+    }
+    return product(Dims(base.sizes.begin() + first, base.sizes.end()));
+  }
+
+  int64_t count, row;  // each row is sorted by itself, and its numbers count from its start
   Scratch places, numbers;
 };
 
@@ -100,7 +115,7 @@ void accumulate(Stream& stream, const Places& to, const View& source, const Accu
     }
     if (how.factors) launch.input("factors", *how.factors).index("factor_stride", how.factors->strides[0]);
     launch.input("places", sorted.places).input("numbers", sorted.numbers);
-    launch.walk("entries", entry).index("entry_count", sorted.count).index("starts", starts);
+    launch.walk("entries", entry).index("entry_count", sorted.count).index("starts", starts).index("row", sorted.row);
     launch.walk("slice", slice).index("slice_count", slice.count());
     launch.flag("along_slices", slice.forms[0].back() == 1).flag("finishes", finishes);
     launch.scalar("known_bits", Dtype::i32, known_bits).index("combine", static_cast<int>(how.combine));

@@ -1,5 +1,7 @@
 #include "ops/index/places.h"
 
+#include <numeric>
+
 #include "ops/copy/copy.h"
 #include "runtime/launch.h"
 
@@ -30,6 +32,38 @@ void visit(Launch& launch, const Places& places, const View& dense) {
       .scalar("ignored", Dtype::i64, places.ignored.value_or(0));
   launch.index("reach", reach_of(places).count());  // so that index_t can hold every place
   launch.walk("elements", walk.sort().coalesce()).index("count", walk.count()).run_threads(walk.count());
+}
+
+// Rows that move whole do so in the widest elements that their alignment allows, with fewer threads.
+void widen_rows(const Device& device, Places& places, View& dense) {
+  const int last = places.base.rank() - 1;
+  constexpr int64_t worth_a_kernel = 1 << 16;
+  if (places.base.count() < worth_a_kernel) return;
+  dense = dense.expanded(places.shape());
+  if (places.base.strides[last] != 1 || dense.strides[last] != 1) return;
+  int64_t common = places.shape()[last];
+  for (int d = 0; d < last; ++d) {
+    if (places.shape()[d] > 1) common = std::gcd(common, std::gcd(places.base.strides[d], dense.strides[d]));
+  }
+  for (const Places::Axis& axis : places.axes) {
+    if (axis.index.expanded(places.shape()).strides[last] != 0) return;
+    common = std::gcd(common, axis.stride);
+  }
+  const int64_t size = size_of(dense.dtype), widest = device.capabilities().fp64 ? 16 : 8;
+  int64_t bytes = std::gcd(common * size, widest);
+  while (places.base.address % bytes != 0 || dense.address % bytes != 0) bytes /= 2;
+  const int64_t joined = bytes / size;
+  if (joined < 2) return;
+  for (Places::Axis& axis : places.axes) {
+    axis.index = axis.index.expanded(places.shape());
+    axis.index.sizes[last] /= joined;
+    axis.stride /= joined;
+  }
+  for (View* view : {&places.base, &dense}) {
+    view->dtype = bits_of_width(bytes);
+    view->sizes[last] /= joined;
+    for (int d = 0; d < last; ++d) view->strides[d] /= joined;
+  }
 }
 
 }  // namespace
@@ -67,13 +101,15 @@ View reach_of(const Places& places) {
   return View::contiguous(places.base.address, places.base.dtype, {span});
 }
 
-void gather(Stream& stream, const View& out, const Places& from) {
+void gather(Stream& stream, View out, Places from) {
+  widen_rows(stream.device(), from, out);
   Launch launch(stream, kernel_file, "gather");
   launch.define_text("VISIT", "if (found) out[at[0]] = in[place]");
   visit(launch.output("out", as_bits(out)).input("in", as_bits(reach_of(from))), from, out);
 }
 
-void scatter(Stream& stream, const Places& to, const View& source) {
+void scatter(Stream& stream, Places to, View source) {
+  widen_rows(stream.device(), to, source);
   Launch launch(stream, kernel_file, "scatter");
   launch.define_text("VISIT", "if (found) out[place] = in[at[0]]");
   visit(launch.output("out", as_bits(reach_of(to))).input("in", as_bits(source)), to, source);

@@ -41,8 +41,8 @@ struct Places {
 };
 
 // Both keep every bit. Where several elements share a place, any one of them is written.
-void gather(Stream& stream, const View& out, const Places& from);
-void scatter(Stream& stream, const Places& to, const View& source);
+void gather(Stream& stream, View out, Places from);
+void scatter(Stream& stream, Places to, View source);
 
 // For float32 and int32. The old values take part, and NaN wins.
 void scatter_extremes(Stream& stream, const Places& to, const View& source, bool greatest);

@@ -61,7 +61,7 @@ class Cholesky {
   void factorise_panel(int64_t first, int64_t end) const {
     const View panel = block(a_, first, size_, first, end);
     const View square = end == size_ ? panel : squares_.selected(1, first / width_);
-    const int64_t threads = size_ <= width_ ? width_ : default_group_size;
+    const int64_t threads = size_ <= width_ ? width_ : std::max<int64_t>(2 * width_, 64);
     const int64_t groups = end == size_ ? 1 : ceil_div(size_ - end, threads - width_);
     Launch launch = matrix_launch(stream_, "ops/linalg/cholesky.kernel", "cholesky", panel);
     launch.group_size(static_cast<int>(threads)).define("WIDTH", width_).output("info", info_);

@@ -9,13 +9,14 @@ namespace rekindle::ops {
 namespace {
 
 // Tuning results are positions in this table.
-constexpr std::array<Tile, 21> tiles{{
+constexpr std::array<Tile, 22> tiles{{
     {128, 128, 8, 8, 8, 2, 150, 0.90},        {128, 128, 16, 8, 8, 2, 200, 0.91},
     {128, 256, 8, 8, 16, 1, 240, 0.92},       {128, 128, 8, 8, 16, 2, 240, 0.93},
     {128, 64, 8, 8, 8, 3, 170, 0.80},         {64, 128, 8, 8, 8, 3, 170, 0.80},
     {64, 64, 16, 4, 8, 4, 200, 0.62},         {128, 32, 16, 8, 4, 3, 200, 0.52},
     {32, 128, 16, 4, 8, 3, 200, 0.52},        {32, 32, 16, 4, 4, 8, 150, 0.35},
     {64, 64, 8, 4, 8, 4, 94, 0.55},           {64, 64, 16, 4, 4, 2, 63, 0.45},
+    {128, 64, 8, 8, 8, 2, 170, 0.70},  // for wide numbers
     {128, 128, 32, 16, 8, 2, 250, 5.0, true}, {128, 64, 32, 8, 8, 3, 168, 4.0, true},
     {64, 128, 32, 8, 8, 3, 168, 4.0, true},   {64, 64, 64, 8, 4, 3, 168, 3.0, true},
     {128, 32, 32, 8, 4, 3, 168, 2.2, true},   {32, 128, 32, 8, 4, 3, 168, 2.2, true},
@@ -57,8 +58,8 @@ bool can_run(const Tile& tile, const Device& device, Dtype factors) {
   if (tile.on_matrix_units != are_halves(factors)) return false;
   const driver::Capabilities& can = device.capabilities();
   const int64_t bytes = size_of(computed_as(factors));
-  const bool has_few_sums =
-      bytes == 4 || tile.group_size() == 1 || tile.thread_rows * tile.thread_columns * bytes <= 256;
+  const bool has_all_registers = tile.group_size() * tile.resident_groups <= 256 && can.unit.thread_registers >= 255 && !is_integer(factors);
+  const bool has_few_sums = bytes == 4 || tile.group_size() == 1 || tile.thread_rows * tile.thread_columns * bytes <= (has_all_registers ? 512 : 256);
   return tile.group_size() <= can.max_group_size && local_bytes(tile, factors) <= can.local_memory &&
          has_few_sums;
 }

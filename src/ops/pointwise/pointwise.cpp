@@ -77,7 +77,8 @@ void Pointwise::run(Stream& stream) const {
   bool quads = true;
   for (int i = 0; i < outputs_.size(); ++i) {
     launch.output(output_names[i], outputs_[i]);
-    quads = quads && suits_quads(walk, i, outputs_[i], false);
+    // A quad of wide elements takes several stores, each to a part of its sectors.
+    quads = quads && size_of(outputs_[i].dtype) <= 4 && suits_quads(walk, i, outputs_[i], false);
   }
   for (int i = 0; i < inputs_.size(); ++i) {
     const Input& input = inputs_[i];

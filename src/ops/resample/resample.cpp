@@ -95,6 +95,18 @@ void require_one_dtype(const View& written, const View& read) {
   require(written.dtype == read.dtype, "expected scalar type ", written.dtype, " but found ", read.dtype);
 }
 
+// As every U-Net does. A copy needs no arithmetic on places.
+void double_pixels(Stream& stream, View written, View read) {
+  for (const int d : {read.rank() - 1, read.rank() - 2}) {
+    written.sizes[d] = read.sizes[d];
+    written.sizes.insert(d + 1, 2);
+    written.strides.insert(d + 1, written.strides[d]);
+    written.strides[d] *= 2;
+    read = read.unsqueezed(d + 1);
+  }
+  copy(stream, written, read);
+}
+
 void interpolate(Stream& stream, const Interpolation& job, Pass pass, const View& written, const View& read) {
   const Mode mode = job.mode;
   const int rank = job.factors.size();
@@ -111,6 +123,9 @@ void interpolate(Stream& stream, const Interpolation& job, Pass pass, const View
                         : (precise ? step_for<double> : step_for<float>)(inputs[d], outputs[d],
                                                                          job.align_corners, job.factors[d]));
   }
+  const auto doubles = [&](int d) { return outputs[d] == 2 * inputs[d] && steps[d].real() == 0.5 && outputs[d] < 1 << 22; };
+  if (mode == Mode::nearest && pass == Pass::forward && rank == 2 && doubles(0) && doubles(1))
+    return double_pixels(stream, written, read);
   Launch launch(stream, kernel_file, pass == Pass::backward ? "interpolate_backward" : "interpolate");
   const Dtype step = precise ? Dtype::f64 : Dtype::f32;
   launch.type("Step", step).scalars("steps", step, steps.begin(), rank);
