@@ -64,9 +64,9 @@ $(1)/bin/pip install -q $(2) -r requirements-dev.txt
 touch $@
 endef
 
-# Beside an old torch, these two would keep transformers and peft from being imported.
+# Beside an old torch, these would keep transformers and peft from being imported.
 .venv/bin/.ready: requirements-dev.txt
-	$(call torch_environment,.venv,bitsandbytes torchao)
+	$(call torch_environment,.venv,bitsandbytes torchao torchaudio)
 
 .venv2.%/bin/.ready: requirements-dev.txt constraints-macos.txt
 	$(call torch_environment,.venv2.$*,--no-compile $(or $(PINS_2.$*),torch==2.$*.*))

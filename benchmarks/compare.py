@@ -12,6 +12,7 @@ from pathlib import Path
 
 import ranks
 import torch
+from cliffs import HALVES, OPERATORS
 from exported import EXPORTED
 from packed import FEW_INPUTS, MANY_INPUTS
 from scientific import SCIENTIFIC
@@ -20,7 +21,18 @@ from sweep import SWEEP
 from timing import Column, Figures, time_row
 from workloads import LARGE, MODELS, WORKLOADS
 
-TABLES = ["own", "sweep", "libraries", "half", "scientific", "compiled", "exported", "packed", "ranks"]
+TABLES = [
+    "own",
+    "sweep",
+    "libraries",
+    "half",
+    "scientific",
+    "operators",
+    "compiled",
+    "exported",
+    "packed",
+    "ranks",
+]
 DRIVERS = {"cuda": "CUDA", "opencl": "OpenCL", "metal": "Metal"}
 PRECISIONS = {"fp32": "float32", "tf32": "TF32", "bf16": "bfloat16 autocast"}
 README_COLUMNS = {
@@ -135,6 +147,11 @@ class Report:
 
     def scientific(self) -> None:
         self.table("Linear algebra, FFT and vision", SCIENTIFIC, self.each_driver())
+
+    def operators(self) -> None:
+        self.table("Other operators", OPERATORS, self.each_driver())
+        halves = [replace(column, precision="fp16") for column in self.each_driver()]
+        self.table("Half precision", HALVES, halves)
 
     def exported(self) -> None:
         self.table("Model files", EXPORTED, self.each_driver())

@@ -13,13 +13,14 @@ from typing import Any
 from unittest import mock
 
 import torch
+from cliffs import HALVES, OPERATORS
 from exported import EXPORTED
 from packed import PACKED
 from scientific import SCIENTIFIC
 from sweep import SWEEP
 from workloads import WORKLOADS, Step, Target
 
-EVERY_WORKLOAD = WORKLOADS | SWEEP | SCIENTIFIC | EXPORTED | PACKED
+EVERY_WORKLOAD = WORKLOADS | SWEEP | SCIENTIFIC | HALVES | OPERATORS | EXPORTED | PACKED
 
 
 class Worker:

@@ -358,3 +358,14 @@ def test_qr_of_tall_matrices(shape, kind, dtype):
     assert_as_good_as_lapack(linalg.qr, qr_errors, a)
     if kind == "random":
         assert_same(torch.geqrf(a.gpu()), torch.geqrf(a))
+
+
+@pytest.mark.parametrize("kind", ["plain", "repeated column", "faint column"])
+def test_least_squares_take_singular_values_only_where_the_rank_is_in_doubt(kind):
+    a, b = sample(300, 40), sample(300, 2)
+    a[:, 7] = {"plain": a[:, 7], "repeated column": a[:, 3], "faint column": a[:, 7] * 1e-6}[kind]
+    moved, before = (a.gpu(), b.gpu()), rekindle.counters()["bytes_to_host"]
+    found = linalg.lstsq(*moved)
+    assert (rekindle.counters()["bytes_to_host"] - before < 40) == (kind == "plain")
+    expected = linalg.lstsq(a, b, driver="gelsd")
+    assert_same((found.solution, found.rank), (expected.solution, expected.rank))

@@ -1,5 +1,6 @@
 """The kernels under memory and race checkers. REKINDLE_EXACT_BUFFERS lets those see each tensor's bounds."""
 
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -49,6 +50,8 @@ def test_every_kernel_file_is_clean_under_oclgrind(tmp_path):
     used = "".join(path.read_text() for path in (tmp_path / "kernels").iterdir())
     files = {path.name: path.read_text() for path in (ROOT / "src").rglob("*.kernel")}
     del files["keyed.kernel"]  # only TensorFlow reaches it, and its tests run it under Oclgrind
+    if not importlib.util.find_spec("torchaudio"):
+        del files["filter.kernel"]
     assert [
         name for name, text in files.items() if "\nKERNEL {" in text and text.splitlines()[0] not in used
     ] == []

@@ -1,5 +1,6 @@
 """Runs each engine on small shapes with ragged edges, for a memory and race checker to watch."""
 
+import importlib.util
 import sys
 from pathlib import Path
 
@@ -189,6 +190,9 @@ def layers():
 def recurrent():
     for kind in (torch.nn.LSTM, torch.nn.GRU):
         kind(3, 5, bidirectional=True).gpu()(sample(2, 3, 3).gpu())[0].sum().backward()
+    if importlib.util.find_spec("torchaudio"):
+        lfilter = importlib.import_module("torchaudio.functional").lfilter
+        check(lfilter, sample(3, 21), 0.1 ** torch.arange(11.0), sample(11) / 8)
     torch.nn.GRUCell(3, 5).gpu()(sample(2, 3).gpu()).sum().backward()
 
 

@@ -20,11 +20,14 @@ struct SortedEntries {
         numbers(stream, Dtype::i64, {count}) {
     const Scratch found(stream, places.dtype, entries.shape());
     locate(stream, found, entries);
-    const auto rows = [&](const View& all) { return View::contiguous(all.address, all.dtype, {count / row, row}); };
+    const auto rows = [&](const View& all) {
+      return View::contiguous(all.address, all.dtype, {count / row, row});
+    };
     sort(stream, rows(places), rows(numbers), rows(found), 1, false);
   }
 
-  // Entries that differ in a first dimension which no index moves along never meet, as in the rows of a gather.
+  // Entries that differ in a first dimension which no index moves along never meet, as in the rows of a
+  // gather.
   static int64_t row_of(const Places& entries) {
     const View& base = entries.base;
     int first = 0;
@@ -115,7 +118,10 @@ void accumulate(Stream& stream, const Places& to, const View& source, const Accu
     }
     if (how.factors) launch.input("factors", *how.factors).index("factor_stride", how.factors->strides[0]);
     launch.input("places", sorted.places).input("numbers", sorted.numbers);
-    launch.walk("entries", entry).index("entry_count", sorted.count).index("starts", starts).index("row", sorted.row);
+    launch.walk("entries", entry)
+        .index("entry_count", sorted.count)
+        .index("starts", starts)
+        .index("row", sorted.row);
     launch.walk("slice", slice).index("slice_count", slice.count());
     launch.flag("along_slices", slice.forms[0].back() == 1).flag("finishes", finishes);
     launch.scalar("known_bits", Dtype::i32, known_bits).index("combine", static_cast<int>(how.combine));

@@ -45,7 +45,9 @@ void TrueElements::write_coordinates(const View& out) const {
   Dims columns;  // as the walk's one form, which gives the kernel each coordinate's place
   for (int d = 0; d < shape_.size(); ++d) columns.push_back(d * out.strides[1]);
   Launch launch(stream_, "ops/index/nonzero.kernel", "nonzero");
-  launch.read_only("words", words_).read_only("word_starts", word_starts_).read_only("tile_starts", tile_starts_);
+  launch.read_only("words", words_)
+      .read_only("word_starts", word_starts_)
+      .read_only("tile_starts", tile_starts_);
   launch.output("out", out).index("row_stride", out.strides[0]).index("rows", out.sizes[0]);
   launch.define("EACH_OF", each_of).walk("elements", Walk(shape_).add(columns));
   launch.run_threads(ceil_div(product(shape_), each_of * default_group_size) * default_group_size);

@@ -58,8 +58,10 @@ bool can_run(const Tile& tile, const Device& device, Dtype factors) {
   if (tile.on_matrix_units != are_halves(factors)) return false;
   const driver::Capabilities& can = device.capabilities();
   const int64_t bytes = size_of(computed_as(factors));
-  const bool has_all_registers = tile.group_size() * tile.resident_groups <= 256 && can.unit.thread_registers >= 255 && !is_integer(factors);
-  const bool has_few_sums = bytes == 4 || tile.group_size() == 1 || tile.thread_rows * tile.thread_columns * bytes <= (has_all_registers ? 512 : 256);
+  const bool has_all_registers = tile.group_size() * tile.resident_groups <= 256 &&
+                                 can.unit.thread_registers >= 255 && !is_integer(factors);
+  const bool has_few_sums = bytes == 4 || tile.group_size() == 1 ||
+                            tile.thread_rows * tile.thread_columns * bytes <= (has_all_registers ? 512 : 256);
   return tile.group_size() <= can.max_group_size && local_bytes(tile, factors) <= can.local_memory &&
          has_few_sums;
 }

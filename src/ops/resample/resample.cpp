@@ -123,7 +123,9 @@ void interpolate(Stream& stream, const Interpolation& job, Pass pass, const View
                         : (precise ? step_for<double> : step_for<float>)(inputs[d], outputs[d],
                                                                          job.align_corners, job.factors[d]));
   }
-  const auto doubles = [&](int d) { return outputs[d] == 2 * inputs[d] && steps[d].real() == 0.5 && outputs[d] < 1 << 22; };
+  const auto doubles = [&](int d) {
+    return outputs[d] == 2 * inputs[d] && steps[d].real() == 0.5 && outputs[d] < 1 << 22;
+  };
   if (mode == Mode::nearest && pass == Pass::forward && rank == 2 && doubles(0) && doubles(1))
     return double_pixels(stream, written, read);
   Launch launch(stream, kernel_file, pass == Pass::backward ? "interpolate_backward" : "interpolate");

@@ -2,6 +2,7 @@
 #include <ATen/ExpandUtils.h>
 #include <ATen/TensorOperators.h>
 #include <ATen/native/LinearAlgebraUtils.h>
+#include <ATen/ops/eye.h>
 #include <ATen/ops/linalg_qr.h>
 #include <ATen/ops/linalg_solve_triangular.h>
 #include <ATen/ops/linalg_svd.h>
@@ -24,7 +25,23 @@ Tensor solve_by_qr(const Tensor& a, const Tensor& b) {
   return at::linalg_solve_triangular(r, q.mH().matmul(b), true);
 }
 
-// The drivers differ in their results as on the CPU, but all except gels work from singular values.
+// At least the largest singular value.
+Tensor bound_of_norm(const Tensor& matrices) {
+  const Tensor sizes = matrices.abs();
+  return sizes.sum(-1).amax(-1).sqrt() * sizes.sum(-2).amax(-1).sqrt();
+}
+
+// Undefined unless it is certain that no singular value is as small as `cut` times the largest.
+Tensor solve_if_rank_is_full(const Tensor& a, const Tensor& b, double cut) {
+  if (a.size(-2) < a.size(-1) || a.numel() == 0) return {};
+  const auto [q, r] = at::linalg_qr(a);
+  const Tensor inverse = at::linalg_solve_triangular(r, at::eye(a.size(-1), a.options()), true);
+  if (!(bound_of_norm(r) * bound_of_norm(inverse) * (2 * cut) < 1).all().item<bool>()) return {};
+  return at::linalg_solve_triangular(r, q.mH().matmul(b), true);
+}
+
+// The drivers differ in their results as on the CPU. Where the rank is in doubt, it comes from singular
+// values.
 OPERATOR(linalg_lstsq_out) {
   TORCH_CHECK(
       self.dim() >= 2 && b.dim() >= 1 && (self.dim() == b.dim() || self.dim() == b.dim() + 1),
@@ -49,15 +66,18 @@ OPERATOR(linalg_lstsq_out) {
               is_vector ? -1 : -2, ")");
   const Tensor a = std::get<0>(at::native::_linalg_broadcast_batch_dims(self, targets, nullptr));
 
-  Tensor found;
+  const double rounding = needs_fp64(dtype_of(a)) ? 0x1p-52 : 0x1p-23;
+  const double given_cut = rcond.value_or(rounding * static_cast<double>(std::max(rows, columns)));
+  const double cut = given_cut < 0 ? rounding / 2 : given_cut;
+  Tensor found = method == "gelsy" ? solve_if_rank_is_full(a, targets, std::max(cut, rounding)) : Tensor();
   bool has_residuals = rows > columns && method != "gelsy";
-  if (method == "gels") {
+  if (found.defined()) {
+    deliver(a.new_full(a.sizes().slice(0, a.dim() - 2), columns, at::kLong), rank);
+  } else if (method == "gels") {
     found = solve_by_qr(a, targets);
   } else {
     const auto [u, values, vh] = at::linalg_svd(a, false);
-    const double rounding = needs_fp64(dtype_of(a)) ? 0x1p-52 : 0x1p-23;
-    const double cut = rcond.value_or(rounding * static_cast<double>(std::max(rows, columns)));
-    const Tensor counts = values > values.slice(-1, 0, 1) * (cut < 0 ? rounding / 2 : cut);
+    const Tensor counts = values > values.slice(-1, 0, 1) * cut;
     found = vh.mH().matmul(at::where(counts, values.reciprocal(), 0).unsqueeze(-1) * u.mH().matmul(targets));
     deliver(counts.sum(-1), rank);
     if (method != "gelsy") deliver(values, singular_values);

@@ -56,7 +56,8 @@ OPERATOR(_int_mm) {
       "_int_mm: expected int8 matrices, but got ", self.scalar_type(), " and ", mat2.scalar_type());
   // Four products at a time need both matrices along the depth, which repays a copy of large ones.
   constexpr int64_t large = 128;
-  if (self.dim() == 2 && mat2.dim() == 2 && std::min(self.size(0), mat2.size(1)) >= large && stream_of(self).device().capabilities().byte_dots)
+  if (self.dim() == 2 && mat2.dim() == 2 && std::min(self.size(0), mat2.size(1)) >= large &&
+      stream_of(self).device().capabilities().byte_dots)
     return product_summed_in(at::kInt, self.contiguous(), mat2.t().contiguous().t());
   return product_summed_in(at::kInt, self, mat2);
 }
