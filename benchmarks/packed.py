@@ -52,10 +52,10 @@ def gguf_product(name: str, inputs: int, target: Target) -> Step:
 def nf4_product(target: Target) -> Step:
     from bitsandbytes import functional, matmul_4bit
 
-    data, state = functional.quantize_4bit(torch.randn(_DISTINCT_ROWS, COLUMNS) / 64, quant_type="nf4")
-    dense = _repeated(
-        functional.dequantize_4bit(data, state).half(), 64 if target.small else ROWS, target.device
-    )
+    with torch.compiler.set_stance("force_eager"):  # or bitsandbytes compiles these for the CPU
+        data, state = functional.quantize_4bit(torch.randn(_DISTINCT_ROWS, COLUMNS) / 64, quant_type="nf4")
+        rows = functional.dequantize_4bit(data, state).half()
+    dense = _repeated(rows, 64 if target.small else ROWS, target.device)
     x = target.place(torch.randn(1, COLUMNS))
     if target.precision != "packed":
         return partial(F.linear, x, dense)

@@ -70,14 +70,17 @@ def test_each_tile_and_each_share_of_rows(candidate):
         check_gradient(moved(matrix), values)
 
 
-@pytest.mark.one_in(4)
-@pytest.mark.parametrize("tile", MATRIX_TILES)
-def test_matrix_units_multiply_the_widened_weights(tile):
-    dtype = [torch.float16, torch.bfloat16][tile % 2]
-    matrix, _ = random_weights(["Q4_K", "Q4_0", "NF4", "Q6_K", "E4M3"][tile % 5], 141, 1280)
-    matrix, x = moved(matrix), torch.randn(133, 1280).to(dtype)
-    with forced_candidate(tile):
-        assert_product(linear(x.gpu(), matrix), x, widened(matrix, dtype).cpu().t())
+@pytest.mark.one_in(8)
+@pytest.mark.parametrize("name", FORMATS)
+def test_matrix_units_multiply_the_widened_weights(name):
+    number = FORMATS.index(name)
+    dtype, columns = [torch.bfloat16, torch.float16][number % 2], 736 if name in ("Q4_0", "Q8_0") else 768
+    matrix = moved(random_weights(name, 141, columns)[0])
+    x, seed = torch.randn(40, columns).to(dtype), torch.randn(40, 141).to(dtype)
+    weights = widened(matrix, dtype).cpu()
+    with forced_candidate(MATRIX_TILES[(number + 3) % len(MATRIX_TILES)]):
+        assert_product(linear(x.gpu(), matrix), x, weights.t())
+        assert_product(linear(seed.gpu(), matrix, None, True), seed, weights)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])

@@ -126,6 +126,12 @@ struct Operand {
     return outer.compiled_rank == 1 && depth.compiled_rank == 1 && outer.forms.size() == 1;
   }
 
+  // For packed_runs.kernel.
+  bool has_whole_runs() const {
+    return packed != nullptr && !packed->is_ragged() && along_depth &&
+           outer.forms[0].back() == packed->columns();
+  }
+
   uint64_t layout() const {
     return outer.compiled_rank | depth.compiled_rank << 4 | outer.forms.size() << 8 |
            (along_depth ? 1 << 12 : 0) | (aligned ? 1 << 13 : 0) |
@@ -217,6 +223,7 @@ class Plan {
     launch.define("THREAD_ROWS", tile.thread_rows).define("THREAD_COLUMNS", tile.thread_columns);
     launch.define(inner_product_for(tile), 1);
     if (tile.on_matrix_units) declare_matrix_units(launch, stream_.device(), factors_);
+    if (tile.on_matrix_units && right_.has_whole_runs()) launch.define("READS_WHOLE_RUNS", 1);
     declare_byte_dots(launch, stream_.device(), job_);
     left_.declare(launch, a_names, tile.rows);
     right_.declare(launch, b_names, tile.columns);
