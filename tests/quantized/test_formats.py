@@ -74,7 +74,9 @@ def test_each_tile_and_each_share_of_rows(candidate):
 @pytest.mark.parametrize("name", FORMATS)
 def test_matrix_units_multiply_the_widened_weights(name):
     number = FORMATS.index(name)
-    dtype, columns = [torch.bfloat16, torch.float16][number % 2], 736 if name in ("Q4_0", "Q8_0") else 768
+    # The sums of E5M2 pass the range of float16.
+    dtype = torch.float16 if number % 2 and "E5M2" not in name else torch.bfloat16
+    columns = 736 if name in ("Q4_0", "Q8_0") else 768
     matrix = moved(random_weights(name, 141, columns)[0])
     x, seed = torch.randn(40, columns).to(dtype), torch.randn(40, 141).to(dtype)
     weights = widened(matrix, dtype).cpu()
