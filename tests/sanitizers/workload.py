@@ -118,7 +118,7 @@ def indexing():
     check(lambda x, index: (x[index], x.tril(), x[x > 0], (x > 0).nonzero()), leaf(6, 5), index)
     check(lambda x, index: x[:1].index_add(0, index * 0, x), sample(100, 2), index[:100])
     check(lambda mask: mask.nonzero(), sample(9001) > 1)
-    check(lambda x, index: x[:6].scatter_reduce(0, index.abs(), x, "amax"), sample(300), index)
+    check(lambda x, index: x[:6].scatter_reduce(0, index, x, "amax"), sample(300), index.abs())
     check(lambda weights, index: F.embedding_bag(index, weights), leaf(6, 3), index.abs().view(20, 15))
     check(
         lambda table, index, weights: F.embedding_bag(index, table, mode="sum", per_sample_weights=weights),
