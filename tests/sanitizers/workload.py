@@ -247,7 +247,7 @@ def compiled():
             (x.sin() * x[:1]).half(),
             (hidden * hidden).sum(0).sqrt(),
             (x * 2).amax(1) + 1,
-            x / x.square().sum(1, True),
+            weight / weight.square().sum(1, True),
         )
 
     for shapes in [((36, 600), (600, 12)), ((601, 17), (17, 19))]:
