@@ -52,6 +52,7 @@ struct DeviceInfo {
   bool runs_threads_in_turn = false;  // as most CPU drivers do; it then gets groups of one thread
   bool is_integrated = false;
   bool compiles_in_parallel = false;  // otherwise threads wait for each other inside the compiler
+  bool may_refuse_groups = false;     // it allows a kernel with many registers fewer threads
   int64_t total_memory = 0;
   Capabilities capabilities;
   Datasheet datasheet;

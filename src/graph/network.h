@@ -63,7 +63,6 @@ struct Network {
   std::map<int, HostTensor> constants;  // by value, whose dtype may be wider than the stored one
 
   bool is_traced = false;      // every value is placed, and the limits do not apply
-  bool has_backward = false;   // another network will want its gradients
   bool channels_last = false;  // for the images that lowering places
 };
 

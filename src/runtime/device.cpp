@@ -117,7 +117,6 @@ bool in_bad_fork() { return forked; }
 
 void drain_devices() noexcept {
   if (!opened || forked) return;
-  Rehearsal::stop();
   std::string errors;
   const auto collect = [&](const auto& step) {
     try {
@@ -127,12 +126,13 @@ void drain_devices() noexcept {
     }
   };
   for (const auto& device : machine().devices) {
-    device->kernels().drain();
     collect([&] {
       device->drain();
       device->raise_failure();
     });
   }
+  Rehearsal::stop();  // not sooner: held launches need its compiles
+  for (const auto& device : machine().devices) device->kernels().drain();
   collect(Ledger::raise_any_error);
   if (errors.empty()) return;
   std::cerr << errors;

@@ -16,10 +16,11 @@ class KernelCache {
   // On a miss, `describe` gives the kernel in the dialect, without a prelude.
   template <class Describe>
   driver::Kernel& get(const Key& key, const Describe& describe) {
-    Slot& slot = *slots_.get(key, [] { return std::make_unique<Slot>(); });
-    driver::Kernel* kernel = slot.kernel.load(std::memory_order_acquire);
-    return kernel != nullptr ? *kernel : wait_for(slot, describe());
+    driver::Kernel* kernel = find(key);
+    return kernel != nullptr ? *kernel : wait_for(slot_for(key), describe());
   }
+  // Null if nothing has waited for it yet.
+  driver::Kernel* find(const Key& key) { return slot_for(key).kernel.load(std::memory_order_acquire); }
 
   // Waits for the compiles that interrupts left running. A compiler may crash if the process exits under it.
   void drain();
@@ -33,6 +34,9 @@ class KernelCache {
     int failures = 0;
   };
 
+  Slot& slot_for(const Key& key) {
+    return *slots_.get(key, [] { return std::make_unique<Slot>(); });
+  }
   driver::Kernel& wait_for(Slot& slot, driver::KernelSource source);
   std::unique_ptr<driver::Kernel> load_or_build(Slot& slot, driver::KernelSource source);
 

@@ -5,6 +5,7 @@
 #include "runtime/kernel_cache.h"
 #include "runtime/launch_list.h"
 #include "runtime/rehearsal.h"
+#include "runtime/trace.h"
 
 namespace rekindle {
 namespace {
@@ -119,10 +120,37 @@ Launch& Launch::walk(const char* name, const Walk& walk, int fixed_rank) {
 // The margin leaves room for a grid that is rounded up, and for a loop's last step.
 bool Launch::needs_wide_index() const { return largest_index_ > INT32_MAX - (1 << 26); }
 
-driver::Kernel& Launch::kernel() {
+Key Launch::kernel_key() const {
   Key key = key_;
-  key.add(group_size_ << 8 | resident_groups_ << 1 | static_cast<int>(needs_wide_index()));
-  return stream_.device().kernels().get(key, [this] { return describe(); });
+  return key.add(group_size_ << 8 | resident_groups_ << 1 | static_cast<int>(needs_wide_index()));
+}
+
+driver::Kernel& Launch::kernel() const {
+  return stream_.device().kernels().get(kernel_key(), [this] { return describe(); });
+}
+
+class Launch::Compiling final : public LateKernel {
+ public:
+  explicit Compiling(const Launch& launch) : launch_(launch) {}
+  driver::Kernel* if_ready() override {
+    return launch_.stream_.device().kernels().find(launch_.kernel_key());
+  }
+  driver::Kernel& awaited() override { return launch_.kernel(); }
+
+ private:
+  const Launch launch_;
+};
+
+std::shared_ptr<Launch::Compiling> Launch::start_compiling() const {
+  auto late = std::make_shared<Compiling>(*this);
+  Rehearsal::queue(kernel_key().add(reinterpret_cast<uintptr_t>(&stream_.device())).hash(),
+                   [late] { late->awaited(); });
+  return late;
+}
+
+bool Launch::may_be_held() const {
+  return !ImmediateLaunches::are_on() && LaunchList::in_preparation() == nullptr && !trace::is_on &&
+         !(expects_refusal_ && stream_.device().info().may_refuse_groups);
 }
 
 // Lays the values out as C lays out the struct that describe() declares. All targets are little-endian.
@@ -165,14 +193,14 @@ void Launch::run(Grid grid) {
   if (static_cast<int64_t>(bytes) + int64_t{16} * buffers_.size() > driver::max_argument_bytes) {
     fail(ErrorKind::unsupported, name_, ": the tensors have too many dimensions");
   }
-  if (Rehearsal::is_on()) {
-    Key name = key_;
-    name.add(group_size_).add(stream_.device().index());
-    return Rehearsal::queue(name.hash(), [copy = *this]() mutable { copy.kernel(); });
-  }
+  driver::Kernel* compiled = stream_.device().kernels().find(kernel_key());
+  std::shared_ptr<LateKernel> late;
+  if (compiled == nullptr && (Rehearsal::is_on() || may_be_held())) late = start_compiling();
+  if (Rehearsal::is_on()) return;
+  if (compiled == nullptr && !late) compiled = &kernel();
   // A streaming kernel's element takes about as long as this many multiply-adds.
   const double work = std::max(work_, 64.0 * static_cast<double>(largest_index_));
-  const Submission submission{&kernel(),
+  const Submission submission{compiled,
                               grid,
                               name_,
                               largest_index_,
@@ -180,7 +208,8 @@ void Launch::run(Grid grid) {
                               piece_of(can, grid, work),
                               needs_wide_index() ? 8 : 4,
                               is_too_long(can, work * driver::max_gathered_launches),
-                              work};
+                              work,
+                              std::move(late)};
   const driver::Arguments arguments{buffers_.begin(), buffers_.size(), parameters.data(), bytes};
   if (LaunchList* const list = LaunchList::in_preparation()) return list->add(submission, arguments);
   submission.send(stream_, arguments);

@@ -61,12 +61,19 @@ class Launch {
     return *this;
   }
 
+  // For a caller that has an answer if the driver refuses the group's size: `run` then raises that at once.
+  Launch& expect_refusal() {
+    expects_refusal_ = true;
+    return *this;
+  }
+
   // An empty grid launches nothing.
   void run(Grid grid);
   // Launches at least `count` threads, numbered by GLOBAL_ID.
   void run_threads(int64_t count) { run({ceil_div(count, group_size_)}); }
 
  private:
+  class Compiling;
   enum class Kind : uint8_t {
     number,
     text,
@@ -94,7 +101,10 @@ class Launch {
   Launch& tensor(const char* name, Kind kind, const View& view);
   void note_index(int64_t value) { largest_index_ = std::max(largest_index_, std::abs(value)); }
   bool needs_wide_index() const;
-  driver::Kernel& kernel();
+  Key kernel_key() const;
+  driver::Kernel& kernel() const;
+  bool may_be_held() const;
+  std::shared_ptr<Compiling> start_compiling() const;
   driver::KernelSource describe() const;
   size_t pack_parameters(unsigned char* bytes) const;
 
@@ -104,6 +114,7 @@ class Launch {
   int fault_buffer_ = -1;
   int64_t largest_index_ = 0;
   double work_ = 0;
+  bool expects_refusal_ = false;
   Key key_;
   FixedVector<Entry, 80> entries_;
   FixedVector<driver::Location, driver::max_launch_buffers> buffers_;

@@ -17,9 +17,17 @@ namespace {
 struct Pool {
   std::mutex mutex;
   std::condition_variable finished;
-  std::list<std::pair<uint64_t, std::function<void()>>> waiting;
+  using Compiles = std::list<std::pair<uint64_t, std::function<void()>>>;
+  Compiles waiting, set_aside;
   std::unordered_set<uint64_t> seen;
   unsigned workers = 0;
+
+  // The caller holds the lock.
+  void hire() {
+    static const unsigned most_workers = std::clamp(std::thread::hardware_concurrency(), 2U, 16U) - 1;
+    for (size_t wanted = waiting.size(); wanted > 0 && workers < most_workers; --wanted, ++workers)
+      os::start_thread([this] { work(); });
+  }
 
   void work() {
     std::unique_lock lock(mutex);
@@ -53,18 +61,27 @@ void Rehearsal::attempt(Need need, const std::function<void()>& job) {
 }
 
 void Rehearsal::queue(uint64_t name, std::function<void()> compile) {
-  static const unsigned most_workers = std::clamp(std::thread::hardware_concurrency(), 2U, 16U) - 1;
+  const Need need = current_ != nullptr ? current_->need_ : Need::now;
   Pool& shared = pool();
-  auto& waiting = shared.waiting;
   const std::lock_guard lock(shared.mutex);
-  if (shared.seen.insert(name).second) waiting.emplace_back(name, std::move(compile));
-  const auto entry =
-      std::find_if(waiting.begin(), waiting.end(), [&](const auto& queued) { return queued.first == name; });
-  if (entry == waiting.end()) return;
-  if (current_->need_ == Need::now) waiting.splice(waiting.begin(), waiting, entry);
-  if (shared.workers == most_workers) return;
-  os::start_thread([&shared] { shared.work(); });
-  ++shared.workers;
+  if (shared.seen.insert(name).second) shared.set_aside.emplace_back(name, std::move(compile));
+  if (need == Need::perhaps) return;
+  const auto move_from = [&](Pool::Compiles& list) {
+    const auto entry =
+        std::find_if(list.begin(), list.end(), [&](const auto& it) { return it.first == name; });
+    if (entry != list.end())
+      shared.waiting.splice(need == Need::now ? shared.waiting.begin() : shared.waiting.end(), list, entry);
+  };
+  if (need == Need::now) move_from(shared.waiting);
+  move_from(shared.set_aside);
+  shared.hire();
+}
+
+void Rehearsal::promote() {
+  Pool& shared = pool();
+  const std::lock_guard lock(shared.mutex);
+  shared.waiting.splice(shared.waiting.end(), shared.set_aside);
+  shared.hire();
 }
 
 void Rehearsal::finish() {
@@ -81,6 +98,7 @@ void Rehearsal::stop() noexcept {
   Pool& shared = pool();
   std::unique_lock lock(shared.mutex);
   shared.waiting.clear();
+  shared.set_aside.clear();
   shared.seen.clear();
   shared.finished.wait(lock, [&] { return shared.workers == 0; });
 }

@@ -1,6 +1,7 @@
 // Compiles kernels ahead of their use, several at once.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 
@@ -10,9 +11,11 @@ namespace rekindle {
 // Rehearsed code must touch device memory through launches alone.
 class Rehearsal {
  public:
-  enum class Need { now, later };
+  // What is needed `perhaps` is not compiled before `promote`.
+  enum class Need { now, later, perhaps };
 
-  explicit Rehearsal(Need need) : outer_(current_), need_(outer_ != nullptr ? outer_->need_ : need) {
+  explicit Rehearsal(Need need)
+      : outer_(current_), need_(outer_ != nullptr ? std::max(outer_->need_, need) : need) {
     current_ = this;
   }
   Rehearsal(const Rehearsal&) = delete;
@@ -22,8 +25,9 @@ class Rehearsal {
   static bool is_on() { return current_ != nullptr; }
   // Rehearses a job, as far as it fits the device and its memory. The real run will tell if it does not.
   static void attempt(Need need, const std::function<void()>& job);
-  // `name` tells compiles apart, so that each is queued once.
+  // `name` tells compiles apart, so that each is queued once. Outside a rehearsal it is needed now.
   static void queue(uint64_t name, std::function<void()> compile);
+  static void promote();
   // Waits for the whole queue.
   static void finish();
   // Drops the queue, and waits for the compiles that have begun: a compiler may crash if the process exits.

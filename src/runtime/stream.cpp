@@ -6,6 +6,7 @@
 #include "runtime/launch_list.h"
 #include "runtime/ledger.h"
 #include "runtime/trace.h"
+#include "runtime/tuner.h"
 #include "runtime/waiting.h"
 
 namespace rekindle {
@@ -20,6 +21,7 @@ bool may_take_long(const Stream& stream) {
 }  // namespace
 
 void wait_for_backlog(Stream& stream) {
+  stream.queue().await_kernels();
   if (may_take_long(stream)) {
     const Event end(stream, false);
     Wait().until([&] { return end.done(); });
@@ -55,7 +57,7 @@ double Event::milliseconds_since(const Event& start) const {
 Stream::Stream(Device& device, int number)
     : device_(device),
       number_(number),
-      queue_(device.driver().create_queue()),
+      queue_(std::make_unique<HoldingQueue>(device.driver().create_queue())),
       placeholder_(device.driver().allocate(sizeof(FaultRecord))) {
   if (!placeholder_)
     fail(ErrorKind::out_of_memory, "gpu:", device.index(), " has no memory left for a stream");
@@ -89,6 +91,7 @@ void Stream::upload(Address to, const void* from, int64_t bytes) {
 void Stream::download(void* to, Address from, int64_t bytes) {
   wait_for_backlog(*this);
   start_download(to, from, bytes);
+  device_.tuner().end_round();
   end_wait();
 }
 
@@ -109,6 +112,7 @@ void Stream::copy(Address to, Address from, int64_t bytes) {
 
 void Stream::synchronize() {
   wait_for_backlog(*this);
+  device_.tuner().end_round();
   end_wait();
 }
 

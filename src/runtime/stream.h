@@ -5,6 +5,7 @@
 
 #include "runtime/address.h"
 #include "runtime/fault.h"
+#include "runtime/holding_queue.h"
 #include "runtime/throttle.h"
 
 namespace rekindle {
@@ -37,7 +38,7 @@ class Stream {
 
   Device& device() const { return device_; }
   int number() const { return number_; }
-  driver::Queue& queue() const { return *queue_; }
+  HoldingQueue& queue() const { return *queue_; }
   Throttle& throttle() { return throttle_; }
 
   // These wait, so that the host's memory is free to use on return.
@@ -71,7 +72,7 @@ class Stream {
 
   Device& device_;
   const int number_;
-  const std::unique_ptr<driver::Queue> queue_;
+  const std::unique_ptr<HoldingQueue> queue_;
   const std::unique_ptr<driver::Buffer> placeholder_;
   Throttle throttle_;
   std::mutex slots_mutex_;

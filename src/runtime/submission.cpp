@@ -18,7 +18,9 @@ double budget_of(const driver::Capabilities& can) {
 double groups_of(driver::Grid grid) { return static_cast<double>(grid.x * grid.y * grid.z); }
 
 void launch(Stream& stream, const Submission& job, driver::Grid grid, const driver::Arguments& arguments) {
-  if (trace::is_on.load(std::memory_order_relaxed)) {
+  if (job.late) {
+    stream.queue().hold(job.late, grid, arguments);
+  } else if (trace::is_on.load(std::memory_order_relaxed)) {
     trace::add(stream, trace::Kind::kernel, concat("rekindle_", job.name),
                [&] { return driver::timed_launch(stream.queue(), *job.kernel, grid, arguments); });
   } else {

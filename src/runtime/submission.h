@@ -19,6 +19,7 @@ struct Submission {
   int index_bytes;
   bool ends_job;  // a driver must not gather it with later launches, or together they might be too long
   double work;    // in multiply-adds
+  std::shared_ptr<LateKernel> late;  // stands for `kernel`, if that is null
 
   void send(Stream& stream, driver::Arguments arguments) const;
 };

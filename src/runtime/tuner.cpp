@@ -42,14 +42,15 @@ double measure(Stream& stream, const Trial& trial, int candidate) {
   return best;
 }
 
-void rehearse(const Candidates& candidates, const Trial& trial) {
-  for (const int candidate : candidates) Rehearsal::attempt(Rehearsal::Need::now, [&] { trial(candidate); });
+void rehearse(Rehearsal::Need need, const Candidates& candidates, const Trial& trial) {
+  for (const int candidate : candidates) Rehearsal::attempt(need, [&] { trial(candidate); });
 }
 
 // Negative if no candidate could be timed.
 int fastest(Stream& stream, const Candidates& candidates, const Trial& trial) {
   Wait wait;
-  rehearse(candidates, trial);
+  rehearse(Rehearsal::Need::now, candidates, trial);
+  Rehearsal::promote();  // the classes that came with this one will follow
   wait_for_backlog(stream);
   int winner = -1;
   double best = std::numeric_limits<double>::infinity();
@@ -133,16 +134,32 @@ int Tuner::known_winner(Choice& choice, const char* kernel_file, const ShapeClas
   return -1;
 }
 
+bool Tuner::turns_hot(Choice& choice) {
+  constexpr int very_often = 100;
+  if (depth > 0 || generation_ > 0) return true;
+  if (opener_ == &choice) end_round();
+  if (choice.cold_uses++ > 0) return choice.first_round != round_ || choice.cold_uses > very_often;
+  choice.first_round = round_;
+  if (opener_ == nullptr) opener_ = &choice;
+  return false;
+}
+
 int Tuner::decide(Stream& stream, Choice& choice, const Candidates& candidates,
                   const std::function<Trial()>& plan) {
   if (candidates.size() == 1) return choice.use_untimed(candidates[0]);
   LaunchList::refuse_preparation();
   if (Rehearsal::is_on()) {
-    rehearse(candidates, plan());
+    rehearse(depth > 0 ? Rehearsal::Need::now : Rehearsal::Need::perhaps, candidates, plan());
     return candidates[0];
   }
   const std::lock_guard lock(timing_);
   if (choice.winner >= 0) return choice.winner;
+  if (!turns_hot(choice)) {
+    if (choice.cold_uses == 1 && info_.compiles_in_parallel)
+      attempt({ErrorKind::out_of_memory}, [&] { rehearse(Rehearsal::Need::perhaps, candidates, plan()); });
+    return candidates[0];
+  }
+  if (choice.cold_uses > 0) ++revision_;
   if (depth == 0 && !budget_.has_time()) return choice.use_untimed(candidates[0]);
   int winner = -1;
   ++counters.tunings;

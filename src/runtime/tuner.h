@@ -23,7 +23,9 @@ struct ShapeClass {
   Dims sizes;
 };
 
-// Times candidates once for each class of shapes, and remembers the winner on disk.
+// Times candidates once for each class of shapes that turns out to be hot, and remembers the winner on disk.
+// A class is hot when it comes again in a later round, or very often. A round ends when the host waits for a
+// result, or when the class that opened it comes again. So the first step of a program takes the defaults.
 class Tuner {
  public:
   // In multiply-adds. Below it, launching costs more than computing. Tests lower it.
@@ -37,7 +39,7 @@ class Tuner {
   bool enabled() const;
 
   // `kernel_file` is part of the key, so that a changed kernel is tuned again.
-  // Only for a new class, `rank` is called for the Candidates and `plan` for a Trial.
+  // Only for a class with no winner, `rank` is called for the Candidates and `plan` for a Trial.
   // A class that comes when the time for tuning is used up keeps its default until the process ends, and a
   // later process times it.
   template <class Rank, class Plan>
@@ -48,7 +50,13 @@ class Tuner {
     return winner >= 0 ? winner : decide(stream, choice, rank(), plan);
   }
 
-  // For tests, while no other thread uses the device: every class is timed again.
+  void end_round() {
+    if (opener_.load(std::memory_order_relaxed) != nullptr && opener_.exchange(nullptr) != nullptr) ++round_;
+  }
+  // Grows when a class that has run with its default is settled, which outdates prepared launches.
+  uint64_t revision() const { return revision_; }
+
+  // For tests, while no other thread uses the device: every class is timed again, at its first use.
   void forget() {
     ++generation_;
     budget_.renew();
@@ -66,6 +74,8 @@ class Tuner {
     // The first few sizes that the class has met. It varies once it meets more.
     std::array<std::atomic<uint64_t>, 4> sizes{};
     std::atomic<bool> varies{false};
+    int cold_uses = 0;  // this and the next are under `timing_`
+    uint64_t first_round = 0;
 
     int keep_timed(int candidate);                                 // for later processes too
     int use_untimed(int candidate) { return winner = candidate; }  // for this process only
@@ -74,6 +84,7 @@ class Tuner {
 
   Choice& choice_for(const char* kernel_file, const ShapeClass& shape_class);
   int known_winner(Choice& choice, const char* kernel_file, const ShapeClass& shape_class);
+  bool turns_hot(Choice& choice);
   int decide(Stream& stream, Choice& choice, const Candidates& candidates,
              const std::function<Trial()>& plan);
 
@@ -81,6 +92,8 @@ class Tuner {
   OnceMap<std::unique_ptr<Choice>> choices_;
   std::recursive_mutex timing_;
   TimeBudget budget_;
+  std::atomic<const Choice*> opener_{nullptr};
+  std::atomic<uint64_t> round_{0}, revision_{0};
   uint64_t generation_ = 0;  // a part of every key
 };
 

@@ -13,7 +13,8 @@ namespace rekindle {
 using namespace std::chrono_literals;
 
 Wait::Wait() {
-  if (const auto make = InterruptSource::make.load()) source_ = make();
+  if (const auto make = InterruptSource::make.load(); make != nullptr && !Uninterrupted::is_on())
+    source_ = make();
 }
 
 void Wait::check() {

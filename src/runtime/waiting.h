@@ -19,6 +19,20 @@ class InterruptSource {
   static inline std::atomic<std::unique_ptr<InterruptSource> (*)()> make{nullptr};
 };
 
+// While one lives, this thread's waits do not ask the framework, so they may hold locks.
+class Uninterrupted {
+ public:
+  Uninterrupted() { ++depth_; }
+  Uninterrupted(const Uninterrupted&) = delete;
+  Uninterrupted& operator=(const Uninterrupted&) = delete;
+  ~Uninterrupted() { --depth_; }
+
+  static bool is_on() { return depth_ > 0; }
+
+ private:
+  static inline thread_local int depth_ = 0;
+};
+
 class Wait {
  public:
   using Clock = std::chrono::steady_clock;

@@ -28,15 +28,22 @@ struct LostQueue final : FakeQueue {
 
 struct LostCard final : Disguised {
   LostCard() : Disguised(0) {}
-  std::unique_ptr<driver::Queue> create_queue() override { return std::make_unique<LostQueue>(); }
+  std::unique_ptr<driver::Queue> create_queue() override {
+    auto made = std::make_unique<LostQueue>();
+    queue = made.get();
+    return made;
+  }
+
+  LostQueue* queue = nullptr;
 };
 
 TEST(LostDevice, ShortAndLongWaitsRaiseAndTensorsCanBeFreed) {
-  Stream& stream = stream_of(std::make_shared<LostCard>());
+  const auto card = std::make_shared<LostCard>();
+  Stream& stream = stream_of(card);
   Allocator& allocator = stream.device().allocator();
   {
     const Scratch number(stream, Dtype::f32, {1});
-    static_cast<LostQueue&>(stream.queue()).is_lost = true;
+    card->queue->is_lost = true;
     for (const int64_t queued : {int64_t{0}, int64_t{1} << 50}) {
       float value = 0;
       add_backlog(stream, queued);

@@ -28,7 +28,13 @@ struct StalledCard final : Disguised {
   explicit StalledCard(bool has_deadline) : Disguised(0) {
     claims.capabilities.queue_deadline = has_deadline;
   }
-  std::unique_ptr<driver::Queue> create_queue() override { return std::make_unique<StalledQueue>(); }
+  std::unique_ptr<driver::Queue> create_queue() override {
+    auto made = std::make_unique<StalledQueue>();
+    queue = made.get();
+    return made;
+  }
+
+  StalledQueue* queue = nullptr;
 };
 
 struct NoKernel final : driver::Kernel {
@@ -37,12 +43,13 @@ struct NoKernel final : driver::Kernel {
 
 // Each is a quarter of a batch.
 int most_unfinished_of_100_launches(bool has_deadline) {
-  Stream& stream = stream_of(std::make_shared<StalledCard>(has_deadline));
-  auto& queue = dynamic_cast<StalledQueue&>(stream.queue());
+  const auto card = std::make_shared<StalledCard>(has_deadline);
+  Stream& stream = stream_of(card);
+  StalledQueue& queue = *card->queue;
   queue.on_launch = [&](const driver::Arguments&) { ++queue.launches; };
   NoKernel kernel;
   const double work = work_per_compute_unit * stream.device().capabilities().compute_units / 4;
-  const Submission job{&kernel, {}, "stalled", 0, -1, {}, 4, false, work};
+  const Submission job{&kernel, {}, "stalled", 0, -1, {}, 4, false, work, nullptr};
   int most = 0;
   for (int i = 0; i < 100; ++i) {
     job.send(stream, {nullptr, 0, nullptr, 0});

@@ -21,11 +21,14 @@ struct TunerTest : testing::Test {
   // New in each run, so that the cache on disk does not know it.
   ShapeClass shape_class{Key().add(std::random_device{}()).add(std::random_device{}()), {64, 4000}};
   Stream& stream = device_at(0).stream();
+  driver::DeviceInfo info = stream.device().info();
   int plans = 0;
   ErrorKind failure = ErrorKind::unsupported;
 
+  TunerTest() { info.compiles_in_parallel = false; }  // or a class is also planned while it is cold
+
   // Only `working` runs, so timing cannot decide the outcome.
-  int choose(Tuner& tuner, int working) {
+  int use(Tuner& tuner, int working) {
     const auto rank = [] { return Candidates{4, 5, 6}; };
     return tuner.choose(stream, kernel_file, shape_class, rank, [&] {
       ++plans;
@@ -34,10 +37,41 @@ struct TunerTest : testing::Test {
       };
     });
   }
+
+  // As the second step of a program would.
+  int choose(Tuner& tuner, int working) {
+    use(tuner, working);
+    tuner.end_round();
+    return use(tuner, working);
+  }
 };
 
+TEST_F(TunerTest, AFirstStepTakesTheDefaultsAndTheSecondIsTimed) {
+  Tuner tuner(info);
+  const auto step = [&] {
+    std::vector<int> chosen;
+    for (const int64_t size : {2, 4, 4, 8}) {
+      shape_class.sizes = {size};
+      chosen.push_back(use(tuner, 6));
+    }
+    return chosen;
+  };
+  EXPECT_EQ(step(), (std::vector{4, 4, 4, 4}));
+  EXPECT_EQ(tuner.revision(), 0U);
+  EXPECT_EQ(step(), (std::vector{6, 6, 6, 6}));
+  EXPECT_EQ(tuner.revision(), 3U);
+}
+
+TEST_F(TunerTest, ALoopThatNeverWaitsIsTimedInTheEnd) {
+  Tuner tuner(info);
+  use(tuner, 6);
+  shape_class.sizes = {2};
+  for (int turn = 0; turn < 100; ++turn) EXPECT_EQ(use(tuner, 6), 4);
+  EXPECT_EQ(use(tuner, 6), 6);
+}
+
 TEST_F(TunerTest, SkipsWhatDoesNotFitAndRemembersTheWinnerOnDisk) {
-  Tuner first(stream.device().info()), later(stream.device().info());
+  Tuner first(info), later(info);
   EXPECT_EQ(choose(first, 6), 6);
   EXPECT_EQ(choose(first, 5), 6);
   EXPECT_EQ(choose(later, 5), 6);
@@ -45,7 +79,7 @@ TEST_F(TunerTest, SkipsWhatDoesNotFitAndRemembersTheWinnerOnDisk) {
 }
 
 TEST_F(TunerTest, ANewClassFollowsOneWhoseSizesVaryAndThatDiffersInALargeSize) {
-  Tuner tuner(stream.device().info());
+  Tuner tuner(info);
   const auto choose_for = [&](const Dims& sizes, int working) {
     shape_class.sizes = sizes;
     return choose(tuner, working);
@@ -60,7 +94,7 @@ TEST_F(TunerTest, ANewClassFollowsOneWhoseSizesVaryAndThatDiffersInALargeSize) {
 }
 
 TEST_F(TunerTest, ABorrowedWinnerIsTimedByALaterProcess) {
-  Tuner first(stream.device().info()), later(stream.device().info());
+  Tuner first(info), later(info);
   for (int length = 3000; length < 3010; ++length) {
     shape_class.sizes = {64, length};
     choose(first, 6);
@@ -71,7 +105,7 @@ TEST_F(TunerTest, ABorrowedWinnerIsTimedByALaterProcess) {
 }
 
 TEST_F(TunerTest, WithoutTimeKeepsTheDefaultForThisProcessOnly) {
-  Tuner hurried(stream.device().info(), 0), later(stream.device().info());
+  Tuner hurried(info, 0), later(info);
   EXPECT_EQ(choose(hurried, 6), 4);
   const auto rank = []() -> Candidates { fail(ErrorKind::runtime, "the class is decided again"); };
   EXPECT_EQ(hurried.choose(stream, kernel_file, shape_class, rank, [] { return Trial(); }), 4);
@@ -82,7 +116,7 @@ TEST_F(TunerTest, WithoutTimeKeepsTheDefaultForThisProcessOnly) {
 TEST_F(TunerTest, EachProcessTimesWhatTheOnesBeforeHadNoTimeFor) {
   constexpr double enough_for_one_class = 1e-12;
   const auto run_process = [&] {
-    Tuner tuner(stream.device().info(), enough_for_one_class);
+    Tuner tuner(info, enough_for_one_class);
     std::vector<int> chosen;
     for (const int64_t size : {2, 4, 8}) {
       shape_class.sizes = {size};
@@ -98,7 +132,7 @@ TEST_F(TunerTest, EachProcessTimesWhatTheOnesBeforeHadNoTimeFor) {
 }
 
 TEST_F(TunerTest, ASoleCandidateDoesNotBindAProcessThatHasMore) {
-  Tuner first(stream.device().info()), later(stream.device().info());
+  Tuner first(info), later(info);
   const auto rank = [] { return Candidates{4}; };
   EXPECT_EQ(first.choose(stream, kernel_file, shape_class, rank, [] { return Trial(); }), 4);
   EXPECT_EQ(choose(later, 6), 6);
@@ -107,7 +141,7 @@ TEST_F(TunerTest, ASoleCandidateDoesNotBindAProcessThatHasMore) {
 TEST_F(TunerTest, IgnoresWhatOlderBuildsStored) {
   const std::string winners = settings().cache_folder + "/winners";
   const std::vector<std::string> before = os::list_folder(winners, "");
-  Tuner first(stream.device().info()), later(stream.device().info());
+  Tuner first(info), later(info);
   EXPECT_EQ(choose(first, 6), 6);
   int moved = 0;
   for (const std::string& path : os::list_folder(winners, "")) {
@@ -122,15 +156,16 @@ TEST_F(TunerTest, IgnoresWhatOlderBuildsStored) {
 
 TEST_F(TunerTest, AnInterruptPassesAndLeavesTheChoiceOpen) {
   struct Stop : std::exception {};
-  Tuner tuner(stream.device().info());
+  Tuner tuner(info);
   const auto rank = [] { return Candidates{4, 5, 6}; };
   const auto plan = [] { return [](int) { throw Stop(); }; };
+  use(tuner, 6);
   EXPECT_THROW(tuner.choose(stream, kernel_file, shape_class, rank, plan), Stop);
   EXPECT_EQ(choose(tuner, 6), 6);
 }
 
 TEST_F(TunerTest, CountsACandidateThatDoesNotCompile) {
-  Tuner tuner(stream.device().info());
+  Tuner tuner(info);
   const auto& count = recoveries[static_cast<size_t>(ErrorKind::compile)];
   const int64_t before = count;
   EXPECT_EQ(choose(tuner, 5), 5);
@@ -143,12 +178,13 @@ TEST_F(TunerTest, CountsACandidateThatDoesNotCompile) {
       if (candidate == 4 && !Rehearsal::is_on()) fail(ErrorKind::compile, "it does not compile");
     };
   };
+  use(tuner, 5);
   EXPECT_EQ(tuner.choose(stream, kernel_file, shape_class, rank, plan), 5);
   EXPECT_EQ(count, before + 1);
 }
 
 TEST_F(TunerTest, RecoversFromNoOtherKindOfError) {
-  Tuner tuner(stream.device().info());
+  Tuner tuner(info);
   for (const ErrorKind kind : {ErrorKind::lost, ErrorKind::runtime, ErrorKind::index}) {
     failure = kind;
     EXPECT_THROW(choose(tuner, 6), Error);
@@ -156,7 +192,7 @@ TEST_F(TunerTest, RecoversFromNoOtherKindOfError) {
 }
 
 TEST_F(TunerTest, UsesTheDefaultWhenNothingCanBeTimed) {
-  Tuner tuner(stream.device().info()), later(stream.device().info());
+  Tuner tuner(info), later(info);
   EXPECT_EQ(choose(tuner, -1), 4);
   EXPECT_EQ(choose(later, 6), 6);
 }

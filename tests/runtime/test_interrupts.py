@@ -115,12 +115,13 @@ COLD = """
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
     ones, weight = (torch.ones(33, 33, dtype=torch.float16).gpu() for _ in range(2))
-    ones.neg()
+    ones.neg().cpu()
     def interrupt(call):
         compiles = rekindle.counters()["compiles"]
         try:
             press_ctrl_c_at_the_next_compile()
             call()
+            torch.gpu.synchronize()
         except KeyboardInterrupt:
             assert rekindle.counters()["compiles"] == compiles, "it waited for the compile"
         else:
@@ -158,6 +159,7 @@ def test_five_seconds_of_compiling_print_one_line(tmp_path):
     for name, source, target in itertools.product(names, dtypes, dtypes[:3]):
         out = torch.empty(1, dtype=getattr(torch, target), device="gpu")
         getattr(torch, name)(torch.empty(1, dtype=getattr(torch, source), device="gpu"), out=out)
+        torch.gpu.synchronize()
         if time.monotonic() > start + 6.5:
             break
     """

@@ -68,7 +68,7 @@ def compile_graph(module: GraphModule, example_inputs: Sequence[Any]) -> Callabl
 
 def _compile(module: GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
     backend = aot_autograd(
-        fw_compiler=lambda traced, _: refusing_overlap(compile_stages(traced, has_backward=True)),
+        fw_compiler=lambda traced, _: refusing_overlap(compile_stages(traced)),
         bw_compiler=lambda traced, _: compile_stages(traced),
         inference_compiler=lambda traced, _: refusing_overlap(compile_stages(_for_inference(traced))),
         decompositions=DECOMPOSITIONS,

@@ -91,9 +91,9 @@ class Section:
             self.members |= {item: None for _, items in results for item in items if item in self._values}
         return added
 
-    def finish(self, outputs: list[Node], has_backward: bool) -> _C.Graph:
+    def finish(self, outputs: list[Node]) -> _C.Graph:
         inputs, results = ([self._values[node] for node in nodes] for nodes in (self.inputs, outputs))
-        self._graph.finish(self._device or torch.device("gpu"), inputs, results, has_backward)
+        self._graph.finish(self._device or torch.device("gpu"), inputs, results)
         return self._graph
 
     def _is_expressible(self, node: Node) -> bool:

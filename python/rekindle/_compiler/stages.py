@@ -36,8 +36,8 @@ def _applying(function: Callable[[Any], Any], source: int, target: int) -> _Stag
 
 
 class _Splitter:
-    def __init__(self, module: GraphModule, has_backward: bool) -> None:
-        self._module, self._has_backward, self._symbols = module, has_backward, Symbols()
+    def __init__(self, module: GraphModule) -> None:
+        self._module, self._symbols = module, Symbols()
         self._storages: list[int] = []  # of the tensors that pass through the frame
         self._section = Section(self._symbols, self._storages)
         self._slots: dict[Node, int] = {}
@@ -78,7 +78,7 @@ class _Splitter:
             if isinstance(example_of(node), torch.Tensor)
             and any(user not in section.members and user not in self._known for user in node.users)
         ]
-        graph = section.finish(outputs, self._has_backward)
+        graph = section.finish(outputs)
         parameters = self._symbols.evaluator(list(section.formulas))
         reads, writes = self.slots_of(section.inputs), [self._new_slot(node) for node in outputs]
         self.stages.append(_Stage(lambda inputs, frame: graph.run(inputs, parameters(frame)), reads, writes))
@@ -135,11 +135,11 @@ class _Splitter:
         self._bind_symbols(node)
 
 
-def compile_stages(module: GraphModule, has_backward: bool = False) -> Callable[[list[Any]], Any]:
+def compile_stages(module: GraphModule) -> Callable[[list[Any]], Any]:
     """The result takes its arguments out of a list, so that each is freed after its last use."""
     nodes = list(module.graph.nodes)
     inputs = [node for node in nodes if node.op == "placeholder"]
-    splitter = _Splitter(module, has_backward)
+    splitter = _Splitter(module)
     splitter.add_inputs(inputs)
     for node in nodes[:-1]:
         try:

@@ -24,7 +24,7 @@ DeviceInfo describe(Id device, const Language& language) {
   info.prelude = "driver/metal/prelude.kernel";
   const bool is_slow = api().is_low_power(device);
   info.is_integrated = is_slow || (knows(device, "hasUnifiedMemory") && api().has_unified_memory(device));
-  info.compiles_in_parallel = true;
+  info.compiles_in_parallel = info.may_refuse_groups = true;
   info.total_memory = static_cast<int64_t>(api().working_set(device));
   Capabilities& can = info.capabilities;
   can.int64 = language.native_int64;

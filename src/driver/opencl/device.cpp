@@ -129,7 +129,7 @@ class OpenClDevice final : public Device {
     }
     check(status, "clBuildProgram");
     kernel->kernel.reset(REKINDLE_OPENCL_CREATE(clCreateKernel, program, source.name.c_str()));
-    if (features_.reports_group_limit) check_group_size(*kernel, source);
+    if (info_.may_refuse_groups) check_group_size(*kernel, source);
     return kernel;
   }
 

@@ -10,7 +10,6 @@ struct Features {
   bool nvidia = false, intel = false;
   bool exact_division = false;
   bool reports_free_memory = false;
-  bool reports_group_limit = false;  // of each kernel
 };
 
 std::shared_ptr<Device> make_device(cl_device_id device, DeviceInfo info, Features features);

@@ -42,8 +42,6 @@ std::shared_ptr<Device> describe(cl_platform_id platform, cl_device_id device) {
   REKINDLE_OPENCL_CALL(clGetPlatformInfo, platform, CL_PLATFORM_NAME, platform_name.size(),
                        platform_name.data(), nullptr);
   const bool is_mesa = std::string_view(platform_name.data()) == "rusticl";
-  // For any kernel NVIDIA's driver answers 256, and Mesa 22 the width of a subgroup.
-  features.reports_group_limit = !features.nvidia && !is_mesa;
   features.exact_division = (property<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) &
                              CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
 
@@ -55,6 +53,8 @@ std::shared_ptr<Device> describe(cl_platform_id platform, cl_device_id device) {
   info.prelude = "driver/opencl/prelude.kernel";
   info.is_cpu = (property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
   info.runs_threads_in_turn = info.is_cpu && !is_mesa;  // Mesa puts them into vector lanes
+  // For any kernel NVIDIA's driver answers 256, and Mesa 22 the width of a subgroup.
+  info.may_refuse_groups = !features.nvidia && !is_mesa;
   info.is_integrated = property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
   if (has("cl_khr_pci_bus_info")) {
     const auto address = property<std::array<cl_uint, 4>>(device, pci_bus_info_khr);

@@ -6,7 +6,6 @@
 #include "graph/layouts.h"
 #include "ops/pooling/pooling.h"
 #include "ops/resample/resample.h"
-#include "runtime/rehearsal.h"
 
 namespace rekindle::graph {
 namespace {
@@ -52,11 +51,8 @@ Tensors convolution(Call& call) {
   const Tensor output = call.output_in_any_order(
       {image.dtype, shape}, channels_last ? channels_last_strides(shape) : contiguous_strides(shape));
   call.builder.product(output, parts.operands,
-                       [job, has_backward = call.network.has_backward](
-                           Stream& stream, const View& out, const Views& in, ops::Epilogue* epilogue) {
+                       [job](Stream& stream, const View& out, const Views& in, ops::Epilogue* epilogue) {
                          job.forward(stream, out, in[0], in[1], optional_at(in, 2), epilogue);
-                         if (has_backward && Rehearsal::is_on())
-                           job.expect_backward(stream, out, in[0], in[1], true, true);
                        });
   return {output};
 }

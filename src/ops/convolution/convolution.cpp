@@ -41,10 +41,4 @@ void Convolution::backward_weight(Stream& stream, const View& weight_gradient, c
   convolve(stream, {*this, Pass::backward_weight, input, weight_gradient, output_gradient, std::nullopt});
 }
 
-void Convolution::expect_backward(Stream& stream, const View& output, const View& input, const View& weight,
-                                  bool of_input, bool of_weight) const {
-  if (of_input) rehearse(stream, {*this, Pass::backward_input, input, weight, output, std::nullopt});
-  if (of_weight) rehearse(stream, {*this, Pass::backward_weight, input, weight, output, std::nullopt});
-}
-
 }  // namespace rekindle::ops

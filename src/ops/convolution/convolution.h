@@ -27,9 +27,6 @@ struct Convolution {
                       const View& weight, const std::optional<View>& bias) const;
   void backward_weight(Stream& stream, const View& weight_gradient, const View& output_gradient,
                        const View& input) const;
-  // Says after a forward pass which gradients will follow, so that their kernels compile meanwhile.
-  void expect_backward(Stream& stream, const View& output, const View& input, const View& weight,
-                       bool of_input, bool of_weight) const;
 };
 
 // Whether convolutions with many channels are faster on channels-last images.

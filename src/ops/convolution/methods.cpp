@@ -2,7 +2,6 @@
 
 #include "base/integers.h"
 #include "ops/matmul/matrix_units.h"
-#include "runtime/rehearsal.h"
 #include "runtime/scratch.h"
 #include "runtime/tuner.h"
 
@@ -76,16 +75,6 @@ int choose(Stream& stream, const ConvolutionJob& job) {
 }
 
 }  // namespace
-
-void rehearse(Stream& stream, const ConvolutionJob& job) {
-  static OnceMap<bool> rehearsed;
-  if (!stream.device().info().compiles_in_parallel || job.output.count() == 0) return;
-  auto [key, pixels] = shape_class_of(job, {});
-  rehearsed.get(key.add(ceil_log2(pixels[0])).add(stream.device().index()), [&] {
-    Rehearsal::attempt(Rehearsal::Need::later, [&] { convolve(stream, job); });
-    return true;
-  });
-}
 
 void convolve(Stream& stream, const ConvolutionJob& job) {
   const bool empty = job.input.count() == 0 || job.output.count() == 0 || job.weight.count() == 0;

@@ -32,8 +32,6 @@ enum Method : int { implicit_method, direct_method, winograd_method, channels_la
 inline std::atomic<int> forced_method{-1};
 
 void convolve(Stream& stream, const ConvolutionJob& job);
-// Starts to compile what `convolve` would need, once for each class of shapes. It touches no tensor.
-void rehearse(Stream& stream, const ConvolutionJob& job);
 
 // With the fastest of the vendor's library and our own kernels. False if it did nothing.
 bool convolve_with_library(Stream& stream, const ConvolutionJob& job);

@@ -233,12 +233,12 @@ class Plan {
     launch.indices("origins", job_.window.origins.data(), max_window_rank);
     launch.indices("extents", job_.window.extents.data(), max_window_rank);
     launch.index("depth", size_.depth).index("share", schedule.share).work(size_.work());
-    const auto start = [&] { launch.run({schedule.whole_blocks + schedule.splits * schedule.split_blocks}); };
+    const Grid grid{schedule.whole_blocks + schedule.splits * schedule.split_blocks};
     // A driver may allow a kernel with many registers too few threads.
     const Tile& small = tile_at(small_tile(stream_.device(), factors_));
     if (tile.group_size() <= small.group_size()) {
-      start();
-    } else if (!attempt({ErrorKind::unsupported}, start)) {
+      launch.run(grid);
+    } else if (!attempt({ErrorKind::unsupported}, [&] { launch.expect_refusal().run(grid); })) {
       return run(small, destination);
     }
     if (schedule.splits == 0 && !Rehearsal::is_on()) return has_epilogue;

@@ -36,12 +36,8 @@ OPERATOR(convolution_overrideable) {
     Tensor output =
         new_tensor(sizes_of(convolution.output_shape(dims_of(input.sizes()), dims_of(weight.sizes()))),
                    result_options(input, weight));
-    const View result = view_of(output), image = view_of(input), filters = view_of(weight);
-    convolution.forward(stream_of(input), result, image, filters, optional_view_of(bias));
-    if (c10::GradMode::is_enabled()) {
-      convolution.expect_backward(stream_of(input), result, image, filters, input.requires_grad(),
-                                  weight.requires_grad());
-    }
+    convolution.forward(stream_of(input), view_of(output), view_of(input), view_of(weight),
+                        optional_view_of(bias));
     return output;
   }
   for (size_t d = 0; d < output_padding.size(); ++d) {

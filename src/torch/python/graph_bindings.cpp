@@ -192,10 +192,9 @@ void bind_graphs(py::module_& module) {
       .def("add_call", add_call)
       .def("finish",
            [](CompiledGraph& self, c10::Device device, const std::vector<Value>& inputs,
-              const std::vector<Value>& outputs, bool has_backward) {
+              const std::vector<Value>& outputs) {
              self.device = device;
              self.network.is_traced = true;
-             self.network.has_backward = has_backward;
              self.network.inputs = indices_of(inputs);
              self.network.outputs = indices_of(outputs);
            })
