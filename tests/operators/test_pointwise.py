@@ -81,3 +81,10 @@ def test_whole_powers_in_a_logspace_are_exact():
     for base, count in [(10, 15), (3, 30), (7, 17)]:
         powers = torch.logspace(0, count - 1, count, base, dtype=torch.int64, device="gpu")
         assert powers.tolist() == [base**exponent for exponent in range(count)]
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("count", [2**21 + 4, 2**21 + 1028])
+def test_long_runs_of_narrow_elements_end_anywhere(count):
+    check(lambda a, b: a.logical_and_(b), sample(count, dtype=torch.bool), sample(count, dtype=torch.bool))
+    check(lambda x: (x.half() * 3).frexp()[0], sample(count))

@@ -138,3 +138,14 @@ def test_bytes_are_rounded_and_clipped_after_each_side(mode, antialias, size):
         expected = resize(expected.double(), step).round().clamp(0, 255)
     error = (resize(image.gpu(), size).cpu() - expected).abs()
     assert error.max() <= 1 and error.mean() < 0.02  # float32 may fall on the other side of a half
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("layout", [torch.clone, channels_last, scattered])
+def test_large_windows_that_share_nothing_place_their_gradients(layout):
+    volumes = layout(sample(2, 5, 33, 50, 65)).requires_grad_()
+    check(lambda x: F.max_pool3d(x, (2, 2, 3), (2, 3, 3), (1, 0, 1), ceil_mode=True), volumes)
+
+
+def test_doubled_pixels_add_up_their_gradients():
+    check(lambda x: F.interpolate(x, scale_factor=2.0), channels_last(sample(2, 3, 5, 4)).requires_grad_())

@@ -74,7 +74,10 @@ void Pointwise::run(Stream& stream) const {
   if (count == 0) return;
   walk.sort().coalesce();
 
-  bool quads = true;
+  constexpr int64_t worth_a_kernel = 1 << 21;
+  bool quads = true, is_narrow_run = walk.rank() == 1 && count >= worth_a_kernel && count % 4 == 0 &&
+                                     !random_ && expression_.library == nullptr &&
+                                     size_of(outputs_[0].dtype) <= 2;
   for (int i = 0; i < outputs_.size(); ++i) {
     launch.output(output_names[i], outputs_[i]);
     // A quad of wide elements takes several stores, each to a part of its sectors.
@@ -87,9 +90,16 @@ void Pointwise::run(Stream& stream) const {
     } else {
       launch.define_text(input_kinds[i], "TENSOR").input(input_names[i], input.view);
       quads = quads && suits_quads(walk, outputs_.size() + i, input.view, true);
+      is_narrow_run =
+          is_narrow_run && size_of(input.view.dtype) <= 4 && walk.forms[outputs_.size() + i][0] == 1;
     }
   }
-  launch.walk("elements", walk).index("count", count).flag("quads", quads).run_threads(ceil_div(count, 4));
+  launch.index("count", count);
+  if (quads && is_narrow_run) {
+    constexpr int64_t run_quads = 4;
+    return launch.define("RUN_QUADS", run_quads).run_threads(ceil_div(count, 4 * run_quads));
+  }
+  launch.walk("elements", walk).flag("quads", quads).run_threads(ceil_div(count, 4));
 }
 
 }  // namespace rekindle::ops

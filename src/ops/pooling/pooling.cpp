@@ -1,5 +1,7 @@
 #include "ops/pooling/pooling.h"
 
+#include "ops/copy/copy.h"
+#include "ops/index/places.h"
 #include "runtime/launch.h"
 
 namespace rekindle::ops {
@@ -59,6 +61,29 @@ void launch_pooling(Stream& stream, const Pooling& pooling, bool backward, const
   launch.index("reach", reach).run_threads(walk.count());
 }
 
+const IndexRule position_rule("max_pool_backward", ErrorKind::runtime);
+
+// Windows that share no element need no sums, and their few maxima are cheaper to place than to look for.
+bool scatter_maxima(Stream& stream, const Pooling& pooling, const View& large, const View& small,
+                    const View& positions) {
+  constexpr int64_t worth_two_launches = 1 << 20;
+  if (pooling.adaptive || large.count() < worth_two_launches) return false;
+  Places places{position_rule,
+                {large.address, large.dtype, small.sizes, leading_part(large.strides, pooling.rank)},
+                {{positions, 1, large.strides.back()}},
+                std::nullopt};
+  Places::Axis& pixels = places.axes[0];
+  for (int i = pooling.rank - 1, d = large.rank() - 1; i >= 0; --i, --d) {
+    if (pooling.dilation[i] != 1 || pooling.stride[i] < pooling.window[i] ||
+        large.strides[d] != pixels.size * pixels.stride)
+      return false;
+    pixels.size *= large.sizes[d];
+  }
+  fill(stream, large, 0);
+  scatter(stream, places, small);
+  return true;
+}
+
 }  // namespace
 
 Dims Pooling::output_shape(const Dims& input, bool round_up) const {
@@ -91,6 +116,7 @@ void Pooling::forward(Stream& stream, const View& output, const View& input,
 
 void Pooling::backward(Stream& stream, const View& input_gradient, const View& output_gradient,
                        const std::optional<View>& positions) const {
+  if (positions && scatter_maxima(stream, *this, input_gradient, output_gradient, *positions)) return;
   launch_pooling(stream, *this, true, input_gradient, output_gradient, positions);
 }
 

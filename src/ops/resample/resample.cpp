@@ -1,6 +1,7 @@
 #include "ops/resample/resample.h"
 
 #include "ops/copy/copy.h"
+#include "ops/pooling/pooling.h"
 #include "runtime/launch.h"
 #include "runtime/scratch.h"
 
@@ -95,8 +96,17 @@ void require_one_dtype(const View& written, const View& read) {
   require(written.dtype == read.dtype, "expected scalar type ", written.dtype, " but found ", read.dtype);
 }
 
-// As every U-Net does. A copy needs no arithmetic on places.
-void double_pixels(Stream& stream, View written, View read) {
+// As every U-Net does. A copy, or sums of squares, need no arithmetic on places.
+void double_pixels(Stream& stream, Pass pass, View written, View read) {
+  if (pass == Pass::backward) {
+    Pooling sums;
+    sums.rank = 2;
+    sums.window = sums.stride = {2, 2};
+    sums.padding = {0, 0};
+    sums.dilation = {1, 1};
+    sums.divisor = 1;
+    return sums.forward(stream, written, read, std::nullopt);
+  }
   for (const int d : {read.rank() - 1, read.rank() - 2}) {
     written.sizes[d] = read.sizes[d];
     written.sizes.insert(d + 1, 2);
@@ -126,8 +136,8 @@ void interpolate(Stream& stream, const Interpolation& job, Pass pass, const View
   const auto doubles = [&](int d) {
     return outputs[d] == 2 * inputs[d] && steps[d].real() == 0.5 && outputs[d] < 1 << 22;
   };
-  if (mode == Mode::nearest && pass == Pass::forward && rank == 2 && doubles(0) && doubles(1))
-    return double_pixels(stream, written, read);
+  if (mode == Mode::nearest && rank == 2 && doubles(0) && doubles(1))
+    return double_pixels(stream, pass, written, read);
   Launch launch(stream, kernel_file, pass == Pass::backward ? "interpolate_backward" : "interpolate");
   const Dtype step = precise ? Dtype::f64 : Dtype::f32;
   launch.type("Step", step).scalars("steps", step, steps.begin(), rank);
@@ -151,19 +161,23 @@ void interpolate(Stream& stream, const Interpolation& job, Pass pass, const View
 // between.
 void interpolate_in_turn(Stream& stream, const Interpolation& job, Pass pass, const View& written,
                          const View& read) {
-  const int row = read.rank() - 2, column = row + 1;
-  const bool are_bytes = read.dtype == Dtype::u8;
-  const int first = written.count() < read.count() && !are_bytes ? row : column;
-  Dims shape = read.sizes;
-  shape[first] = written.sizes[first];
-  const Scratch between(stream, are_bytes ? Dtype::u8 : computed_as(read.dtype), shape);
-  const auto along = [&](int dim, const View& to, const View& from) {
-    Interpolation side = job;
-    side.factors = {job.factors[dim - row]};
-    interpolate(stream, side, pass, to.transposed(dim, column), from.transposed(dim, column));
-  };
-  along(first, between, read);
-  along(row + column - first, written, between);
+  const int rank = job.factors.size(), last_dim = read.rank() - 1;
+  const bool are_bytes = read.dtype == Dtype::u8,
+             starts_outside = written.count() < read.count() && !are_bytes;
+  std::array<std::optional<Scratch>, 2> between;
+  View from = read;
+  for (int turn = 0; turn < rank; ++turn) {
+    const int side = starts_outside ? turn : rank - 1 - turn, dim = read.rank() - rank + side;
+    Dims shape = from.sizes;
+    shape[dim] = written.sizes[dim];
+    const View to = turn + 1 == rank ? written
+                                     : between[turn].emplace(
+                                           stream, are_bytes ? Dtype::u8 : computed_as(read.dtype), shape);
+    Interpolation along = job;
+    along.factors = {job.factors[side]};
+    interpolate(stream, along, pass, to.transposed(dim, last_dim), from.transposed(dim, last_dim));
+    from = to;
+  }
 }
 
 }  // namespace
@@ -185,7 +199,10 @@ void Interpolation::run(Stream& stream, Pass pass, const View& written, const Vi
   }
   require_one_dtype(written, read);
   const bool filters_bytes = read.dtype == Dtype::u8 && taps_of(mode) > 1;
-  if ((is_antialiased(mode) || filters_bytes) && factors.size() == 2 && read.rank() >= 2)
+  const bool gathers_cubes =
+      mode == Mode::linear && factors.size() == 3 && pass == Pass::backward && written.count() < read.count();
+  if (read.rank() >= factors.size() &&
+      (gathers_cubes || ((is_antialiased(mode) || filters_bytes) && factors.size() == 2)))
     return interpolate_in_turn(stream, *this, pass, written, read);
   interpolate(stream, *this, pass, written, read);
 }
