@@ -1,5 +1,7 @@
 #include "graph/builder.h"
 
+#include <utility>
+
 #include "graph/limits.h"
 
 namespace rekindle::graph {
@@ -90,6 +92,13 @@ void Builder::routine(const Tensors& outputs, const Tensors& inputs, Node::Routi
 
 void Builder::product(const Tensor& output, const Tensors& inputs, Node::Product launch) {
   node({output}, operands_of(inputs), std::move(launch));
+}
+
+void Builder::offer_pieces(const std::function<void()>& add) {
+  std::vector<Node> earlier = std::exchange(program.nodes, {});
+  add();
+  earlier.back().pieces = std::move(program.nodes);
+  program.nodes = std::move(earlier);
 }
 
 void Builder::copy_into(const Tensor& target, const Tensor& source) {

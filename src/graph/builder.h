@@ -33,6 +33,8 @@ class Builder {
   void node(const Tensors& outputs, std::vector<Operand> inputs, Node::Work work);
   void routine(const Tensors& outputs, const Tensors& inputs, Node::Routine launch);
   void product(const Tensor& output, const Tensors& inputs, Node::Product launch);
+  // The nodes that `add` adds become the pieces of the one before them.
+  void offer_pieces(const std::function<void()>& add);
 
   void copy_into(const Tensor& target, const Tensor& source);
   Tensor copy(const Tensor& tensor, const std::optional<Dims>& strides = std::nullopt);

@@ -10,7 +10,7 @@
 namespace rekindle::graph {
 
 Plan::Plan(const Network& network, const Parameters& parameters)
-    : program_(lower(network, parameters)), steps_(fuse(program_)) {
+    : program_(in_pieces_that_fuse(lower(network, parameters))), steps_(fuse(program_)) {
   plan_memory(program_, steps_);
   for (Step& step : steps_) {
     Kernels& kernels = kernels_.emplace_back();

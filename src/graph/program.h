@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "ops/index/places.h"
 #include "ops/matmul/epilogue.h"
 #include "ops/pointwise/expression.h"
 #include "ops/reduce/reduce.h"
@@ -30,6 +31,13 @@ struct Node {
     ops::DimSet dims;
     Scalar parameter;
   };
+  // A copy whose second input holds indices, each of which moves one side's element along an axis. All three
+  // values have one shape.
+  struct Lookup {
+    const ops::IndexRule* rule;
+    int64_t size, stride;
+    bool moves_output;  // otherwise the first input
+  };
   // Launches a matrix product or a convolution, which may do the pointwise work that follows.
   using Product = std::function<void(Stream&, const View& output, const Views& inputs, ops::Epilogue*)>;
   // Launches an operator that fuses with nothing.
@@ -37,7 +45,7 @@ struct Node {
   struct Opaque {
     int operation;  // its place in the network
   };
-  using Work = std::variant<Pointwise, Reduction, Product, Routine, Opaque>;
+  using Work = std::variant<Pointwise, Reduction, Lookup, Product, Routine, Opaque>;
 
   template <class Kind>
   const Kind* as() const {
@@ -48,6 +56,7 @@ struct Node {
   std::vector<Operand> inputs;  // only a pointwise node has numbers
   std::vector<int> outputs;
   Work work;
+  std::vector<Node> pieces = {};  // another way to do it, which is slower unless it fuses with a neighbour
 };
 
 struct Program {

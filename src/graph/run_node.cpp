@@ -44,6 +44,14 @@ struct Runner {
     ops::reduce(stream, *work.reduction, inputs()[0], work.dims, outputs, work.compute, work.parameter);
   }
 
+  void operator()(const Node::Lookup& work) const {
+    const Views in = inputs();
+    const View output = placed(node.outputs[0]);
+    const ops::Places places{
+        *work.rule, work.moves_output ? output : in[0], {{in[1], work.size, work.stride}}, std::nullopt};
+    work.moves_output ? ops::scatter(stream, places, in[0]) : ops::gather(stream, output, places);
+  }
+
   void operator()(const Node::Product& launch) const {
     View output = placed(node.outputs[0]);
     if (epilogue != nullptr) output.address = epilogue->sums;

@@ -29,6 +29,8 @@ std::string describe(const Program& program, const Step& step) {
   if (step.node >= 0) nodes.push_back(step.node);
   std::sort(nodes.begin(), nodes.end());
   std::string names;
+  const auto are_pieces = [&](int a, int b) { return program.nodes[a].name == program.nodes[b].name; };
+  nodes.erase(std::unique(nodes.begin(), nodes.end(), are_pieces), nodes.end());
   for (const int node : nodes) names += (names.empty() ? "" : ", ") + program.nodes[node].name;
   return names;
 }

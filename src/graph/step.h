@@ -26,6 +26,7 @@ struct Step {
 std::string describe(const Program& program, const Step& step);
 
 // The passes, in their order.
+Program in_pieces_that_fuse(Program program);
 std::vector<Step> fuse(const Program& program);
 void plan_memory(const Program& program, std::vector<Step>& steps);
 

@@ -1,4 +1,4 @@
-"""Seeded random programs of broadcasts, views, reductions, products, mutation and mixed dtypes."""
+"""Seeded random programs: broadcasts, views, reductions, products, joins, lookups, mutation, dtypes."""
 
 import copy
 import random
@@ -10,7 +10,7 @@ from support import sample, scattered
 
 DTYPES = [torch.float32] * 4 + [torch.float16, torch.float64, torch.int64, torch.int8, torch.bool]
 UNARY = ["-{}", "abs({})", "torch.relu({})", "{} * 3", "2 - {}", "{} > 1", "{}.clamp(-2, 3)", "{}.clone()"]
-SMOOTH = ["{}.sin()", "torch.tanh({})", "F.gelu({})", "{} / 4"]
+SMOOTH = ["{}.sin()", "torch.tanh({})", "F.gelu({})", "{} / 4", "({} / 99).softmax(-1)"]
 BINARY = [
     "{} + {}",
     "{} - {}",
@@ -18,6 +18,12 @@ BINARY = [
     "torch.maximum({}, {})",
     "{} == {}",
     "torch.where({0} > 0, {0}, {1})",
+]
+MOVES = [
+    "torch.cat([{}, {} * 2], -1)",
+    "torch.cat([-{}, {}])",
+    "{}.gather(-1, ({} > 0).long())",
+    "{}[({} > 0).long().flatten()[:3] - 1]",
 ]
 MUTATIONS = ["{}.add_({}.clone())", "{}.mul_({}.clamp(-1, 1))", "{}.copy_({}.clone())"]
 
@@ -92,6 +98,7 @@ class Program:
                 self.reduction(first),
                 f"{first}.to({choose(DTYPES)})",
                 choose([f"{first}.float() @ {second}.float().mT", f"{first}.flip(0)"]),
+                choose(MOVES).format(first, second),
                 choose(MUTATIONS).format(choose([first, choose(["x0", "x1"])]), second),
             ]
         )

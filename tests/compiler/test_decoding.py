@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from compiler.checks import check_compiled, launches
-from support import sample
+from support import assert_same, launches_of, sample
 from support.releases import needs_later_torch
 
 PLACES = torch.tensor([5, 2])
@@ -125,3 +125,31 @@ def test_repeated_heads_are_read_in_place():
 
     inputs = sample(2, 6, 1, 8), sample(2, 2, 9, 8), sample(2, 2, 9, 8)
     assert launches(check_compiled(attend, *inputs), *inputs) == 1
+
+
+@needs_later_torch
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_one_tensor_may_be_both_the_repeated_keys_and_the_values(dynamic):
+    def attend(query, memory):
+        batch, heads, length, width = memory.shape
+        memory = memory[:, :, None].expand(batch, heads, 3, length, width).flatten(1, 2)
+        return torch.nn.functional.scaled_dot_product_attention(query, memory, memory)
+
+    check_compiled(attend, sample(2, 6, 1, 8), sample(2, 2, 9, 8), dynamic=dynamic)
+
+
+def test_one_new_key_goes_into_its_cache_from_the_kernel_that_makes_it():
+    def remember(cache, place, key):
+        cache.index_copy_(1, place, key.sin() * 2)
+
+    cache, key, compiled = sample(3, 7, 8), sample(3, 1, 8), torch.compile(remember, fullgraph=True)
+    moved = cache.gpu()
+    for place in torch.tensor([[5], [0], [6], [5]]):
+        key += 1
+        assert launches_of(compiled, moved, place.gpu(), key.gpu()) == 1
+        remember(cache, place, key)
+        assert_same(moved, cache)
+    with pytest.raises(IndexError, match="index_copy_: index 7 is out of bounds"):
+        compiled(moved, torch.tensor([7]).gpu(), key.gpu())
+        torch.gpu.synchronize()
+    assert_same(moved, cache)

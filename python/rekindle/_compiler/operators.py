@@ -17,6 +17,7 @@ from .._graph.ranges import is_within, without_slack
 from .._symbolic import statically_known_true
 
 _NUMBERS = (int, float, torch.SymInt, torch.SymFloat)
+_MOST_PARTS = 4
 
 
 def _holds_its_numbers(
@@ -50,6 +51,18 @@ def _reduces(found: Operation, result: torch.Tensor) -> bool:
     return not isinstance(count, int) or count > 1
 
 
+def _moves(found: Operation, tensors: list[torch.Tensor]) -> bool:
+    """Eager mode joins many parts in one launch, and knows masks and indices with no dimension."""
+    if not tensors or any(x.dim() == 0 for x in tensors):
+        return False
+    if found.op == "concatenate":
+        return len(tensors) <= _MOST_PARTS
+    index = tensors[-1]
+    if found.op == "put_slice" and not statically_known_true(index.numel() == 1):
+        return False
+    return len(tensors) == 2 and index.dtype in (torch.int32, torch.int64)
+
+
 def _suits(op: Any, given: Arguments, found: Operation, result: torch.Tensor) -> bool:
     if "compute" in found.attributes:
         return _fuses(op, given, found)
@@ -67,6 +80,8 @@ def _suits(op: Any, given: Arguments, found: Operation, result: torch.Tensor) ->
             and all(x.dtype == result.dtype for x in tensors)
             and _holds_its_numbers(op, given, result.dtype)
         )
+    if found.op in ("concatenate", "gather", "index", "put_slice") and not _moves(found, tensors):
+        return False
     has_elements = all(statically_known_true(size > 0) for x in tensors for size in x.shape)
     return found.op != "transposed_convolution" and has_elements and result.dim() > 0
 

@@ -79,7 +79,9 @@ class Section:
         if op is aten.copy_.default:
             added = self._add_overwrite(node, given)
         elif SOLE_USER in node.meta:
-            added = self._add_call(node, given, results)
+            added = self._add_own_node(node, given, results, given["self"]) or self._add_call(
+                node, given, results
+            )
         elif op.is_view or op is aten._unsafe_view.default:
             added = self._add_views(node, results)
         elif op._schema.is_mutable or any(storage_of(tensor) in storages for tensor in tensors_in(node)):

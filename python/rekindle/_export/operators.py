@@ -10,14 +10,10 @@ from torch.fx import Node
 
 from .._graph.nodes import Arguments, arguments_of, example_of, tensors_in
 from .._graph.operation import Operation
-from .._graph.operators import Translations, for_each_dimension, rank_of, translate
+from .._graph.operators import MOVES, Translations, for_each_dimension, rank_of, translate
 
 _END = 2**63 - 1
 _EMPTY = ("empty", "empty_permuted", "empty_strided", "new_empty_strided")
-
-
-def _is_empty(tensor: Node) -> bool:
-    return any(isinstance(size, int) and size == 0 for size in example_of(tensor).shape)
 
 
 def _reshape(given: Arguments) -> Operation:
@@ -36,10 +32,6 @@ def _slice(given: Arguments) -> dict[str, Any]:
         "end": _END if end is None else end,
         "step": given["step"],
     }
-
-
-def _concatenate(given: Arguments) -> Operation:
-    return Operation("concatenate", [x for x in given["tensors"] if not _is_empty(x)], {"dim": given["dim"]})
 
 
 def _pad(mode: str, given: Arguments) -> Operation:
@@ -79,12 +71,6 @@ def _sort(given: Arguments) -> Operation:
         "descending": given.get("largest", given.get("descending")),
     }
     return Operation("sort", [given["self"]], attributes, outputs=2)
-
-
-def _index_select(given: Arguments) -> Operation:
-    return Operation(
-        "index", [given["self"], *[None] * (given["dim"] % rank_of(given["self"])), given["index"]]
-    )
 
 
 def _scatter(combine: str, given: Arguments) -> Operation:
@@ -192,18 +178,14 @@ _SCANS = {
 }
 
 TRANSLATED: Translations = {
+    **MOVES,
     "_fft_c2c": partial(_fourier, False),
     "_fft_c2r": partial(_fourier, True),
     "_fft_r2c": partial(_fourier, False),
-    "cat": _concatenate,
     "constant_pad_nd": partial(_pad, "constant"),
-    "embedding": lambda a: Operation("index", [a["weight"], a["indices"]]),
     "expand": lambda a: Operation("expand", [a["self"]]),
     "flip": lambda a: Operation("flip", [a["self"]], {"dims": a["dims"]}),
-    "gather": lambda a: Operation("gather", [a["self"], a["index"]], {"dim": a["dim"]}),
-    "index": lambda a: Operation("index", [a["self"], *a["indices"]], {"wraps": True}),
     "index_put": _index_put,
-    "index_select": _index_select,
     "linalg_cholesky_ex": lambda a: Operation("cholesky", [a["self"]], {"upper": a["upper"]}, outputs=2),
     "linalg_lu_factor_ex": _lu_factor,
     "linalg_lu_solve": lambda a: Operation(

@@ -22,6 +22,10 @@ def rank_of(tensor: Node) -> int:
     return int(example_of(tensor).dim())
 
 
+def is_empty(tensor: Node) -> bool:
+    return any(isinstance(size, int) and size == 0 for size in example_of(tensor).shape)
+
+
 def for_each_dimension(values: Sequence[Any], rank: int) -> list[Any]:
     return list(values) * rank if len(values) == 1 else list(values)
 
@@ -79,6 +83,15 @@ def _attention(outputs: int, given: Arguments) -> Operation | None:
     )
 
 
+def _concatenate(given: Arguments) -> Operation:
+    return Operation("concatenate", [x for x in given["tensors"] if not is_empty(x)], {"dim": given["dim"]})
+
+
+def _index_select(given: Arguments) -> Operation:
+    skipped = given["dim"] % max(rank_of(given["self"]), 1)
+    return Operation("index", [given["self"], *[None] * skipped, given["index"]])
+
+
 REDUCTIONS = {
     **{
         name: name
@@ -92,6 +105,13 @@ WHOLE: Translations = {
     "convolution": _convolution,
     "native_layer_norm": _layer_norm,
 }
+MOVES: Translations = {
+    "cat": _concatenate,
+    "embedding": lambda a: Operation("index", [a["weight"], a["indices"]]),
+    "gather": lambda a: Operation("gather", [a["self"], a["index"]], {"dim": a["dim"]}),
+    "index": lambda a: Operation("index", [a["self"], *a["indices"]], {"wraps": True}),
+    "index_select": _index_select,
+}
 ATTENTIONS: Translations = {
     # Torch 2.2 traces its second result with padding.
     "_scaled_dot_product_efficient_attention": partial(_attention, 1),
@@ -99,6 +119,8 @@ ATTENTIONS: Translations = {
 }
 _TRANSLATIONS: Translations = {
     **WHOLE,
+    **MOVES,
+    "index_copy_": lambda a: Operation("put_slice", [a["source"], a["index"]], {"dim": a["dim"]}),
     **ATTENTIONS,
     **dict.fromkeys(("addmm", "baddbmm", "bmm", "mm"), _product),
     **{name: partial(_reduce, op) for name, op in REDUCTIONS.items()},

@@ -21,7 +21,8 @@ FusedKernel::FusedKernel(const Group& group, int sums, bool as_epilogue)
     if (instruction.kind == Instruction::Kind::reduce) ++reductions_;
   }
   for (const Signature::Tensor& tensor : source_.signature.tensors)
-    spans_.push_back(View{0, tensor.access.dtype, group.space, tensor.access.strides}.span());
+    spans_.push_back(View{0, tensor.access.dtype, group.space, tensor.access.strides}.span() +
+                     std::max<int64_t>(tensor.access.reach - 1, 0));
   lanes_.may_split = !group.has_second_pass();
   may_use_quads_ = layouts_have_quads();
 }
@@ -55,6 +56,7 @@ void FusedKernel::declare(Launch& launch, const Addresses& addresses) const {
   }
   for (const auto& [computed, numbers] : signature.numbers)
     launch.scalars(numbers_name(computed), computed, numbers.data(), static_cast<int>(numbers.size()));
+  if (signature.fault != nullptr) launch.may_fault(*signature.fault);
   launch.flag("quads", quads);
 }
 

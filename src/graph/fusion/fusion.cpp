@@ -19,6 +19,11 @@ Step step_of(Group group) {
   return step;
 }
 
+const Store& store_to(int buffer, const Group& group) {
+  return *std::find_if(group.stores.begin(), group.stores.end(),
+                       [&](const Store& any) { return any.access.buffer == buffer; });
+}
+
 class Fuser {
  public:
   explicit Fuser(const Program& program)
@@ -108,8 +113,7 @@ class Fuser {
       Entry* const producer = schedule_.last_writer(load.buffer, consumer);
       if (producer == nullptr || !producer->group) continue;
       const Group& source = *producer->group;
-      const Store& store = *std::find_if(source.stores.begin(), source.stores.end(),
-                                         [&](const Store& any) { return any.access.buffer == load.buffer; });
+      const Store& store = store_to(load.buffer, source);
       if (Entry* both = merge(*producer, consumer, chained(source, store, group, load))) return both;
       if (!pays_to_recompute(*producer, store, consumer)) continue;
       if (auto longer = recomputing(source, store, group, load); longer && longer->is_feasible(most_tensors))
@@ -173,9 +177,10 @@ class Fuser {
   void follow_reduction(Entry& consumer) {
     for (const Access& load : consumer.group->loads()) {
       Entry* const producer = load.repeats() ? schedule_.last_writer(load.buffer, consumer) : nullptr;
-      if (producer != nullptr && producer->group &&
-          merge(*producer, consumer, in_two_passes(*producer->group, *consumer.group)) != nullptr)
-        return;
+      if (producer == nullptr || !producer->group) continue;
+      const Group& source = *producer->group;
+      auto both = in_two_passes(source, store_to(load.buffer, source), *consumer.group, load);
+      if (merge(*producer, consumer, std::move(both)) != nullptr) return;
     }
   }
 
@@ -200,8 +205,9 @@ class Fuser {
     const View& view = program_.views[sums];
     const auto reads_sums = [&](const Instruction& instruction) { return instruction.access.buffer == sums; };
     const auto load = std::find_if(group.code.begin(), group.code.end(), reads_sums);
-    if (group.reduces || std::any_of(load + 1, group.code.end(), reads_sums) ||
-        !is_dense(group.space, load->access) || product(group.space) != view.span())
+    if (group.reduces || group.index_rule() != nullptr ||
+        std::any_of(load + 1, group.code.end(), reads_sums) || !is_dense(group.space, load->access) ||
+        product(group.space) != view.span())
       return std::nullopt;
     Access& access = load->access;
     if (keeps_sums) group.stores.push_back({access, static_cast<int>(load - group.code.begin())});
@@ -209,7 +215,7 @@ class Fuser {
     for (const Store& store : group.stores) {
       const bool is_alike = store.access.dtype == access.dtype && store.access.strides == access.strides;
       const std::vector<int>& inputs = program_.inputs;
-      if (!keeps_sums && is_alike &&
+      if (!keeps_sums && is_alike && program_.views[store.access.buffer].span() == view.span() &&
           std::find(inputs.begin(), inputs.end(), store.access.buffer) == inputs.end())
         access = store.access;
     }

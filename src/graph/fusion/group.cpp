@@ -12,7 +12,7 @@ constexpr size_t most_instructions = 128;
 bool are_equal(const Instruction& a, const Instruction& b) {
   return a.kind == b.kind && a.dtype == b.dtype && a.compute == b.compute && a.operands == b.operands &&
          a.origin == b.origin && a.expression == b.expression && a.reduction == b.reduction &&
-         a.access == b.access;
+         a.rule == b.rule && a.access == b.access;
 }
 
 class NodeTranslator {
@@ -48,16 +48,39 @@ class NodeTranslator {
     reduce.reduction = work.reduction;
     reduce.dtype = ops::accumulator_for(*reduce.reduction, compute_);
     reduce.operands = {load(std::get<int>(node_.inputs[0]), shape), number(work.parameter)};
-    Instruction mean = instruction(Kind::mean);
-    mean.operands = {group_.add(reduce)};
+    Instruction second = instruction(Kind::second);
+    second.operands = {group_.add(reduce)};
     for (int place = 0; place < static_cast<int>(node_.outputs.size()); ++place) {
       View out = program_.reduced_output(node_, place);
       for (int d = 0; d < shape.size(); ++d) {
         if ((dims >> d & 1) != 0) out.strides.insert(d, 0);
       }
       group_.stores.push_back(
-          {access(node_.outputs[place], out), group_.add(place == 0 ? reduce : mean), true});
+          {access(node_.outputs[place], out), group_.add(place == 0 ? reduce : second), of_outputs});
     }
+    return group_;
+  }
+
+  Group lookup(const Node::Lookup& work) {
+    compute_ = Dtype::i64;
+    const int source = std::get<int>(node_.inputs[0]);
+    const View& out = program_.views[node_.outputs[0]];
+    lay_out(out.sizes, 0);
+    Instruction place = instruction(Kind::place), read;
+    place.rule = work.rule;
+    place.operands = {load(std::get<int>(node_.inputs[1]), out.sizes), number(work.size),
+                      number(work.stride)};
+    read.access = access(source, program_.views[source]);
+    read.dtype = read.compute = out.dtype;
+    Store store{access(node_.outputs[0], out), 0};
+    (work.moves_output ? store.access : read.access).reach = (work.size - 1) * work.stride + 1;
+    if (work.moves_output) {
+      store.place = group_.add(place);
+    } else {
+      read.operands = {group_.add(place)};
+    }
+    store.value = group_.add(read);
+    group_.stores.push_back(store);
     return group_;
   }
 
@@ -94,7 +117,8 @@ class NodeTranslator {
     return group_.add(made);
   }
 
-  int number(const Scalar& given) {
+  template <class Number>
+  int number(const Number& given) {
     Instruction made = instruction(Kind::number);
     made.number = given;
     made.origin = &given;
@@ -120,21 +144,28 @@ bool fits_a_launch(const Group& group, int most_tensors) {
     if (std::none_of(accesses.begin(), at, [&](const Access& other) { return other.strides == at->strides; }))
       ++layouts;
   }
-  return static_cast<int>(accesses.size()) <= most_tensors && layouts <= most_layouts &&
-         group.space.size() <= most_dimensions && group.code.size() <= most_instructions &&
-         count(Kind::number) <= most_numbers && count(Kind::reduce) <= most_reductions;
+  // Faults take a tensor, and a launch has one message for them.
+  const ops::IndexRule* rule = group.index_rule();
+  const auto has_other_rule = [&](const Instruction& step) {
+    return step.rule != nullptr && step.rule != rule;
+  };
+  if (std::any_of(group.code.begin(), group.code.end(), has_other_rule)) return false;
+  return static_cast<int>(accesses.size()) + (rule != nullptr ? 1 : 0) <= most_tensors &&
+         layouts <= most_layouts && group.space.size() <= most_dimensions &&
+         group.code.size() <= most_instructions && count(Kind::number) <= most_numbers &&
+         count(Kind::reduce) <= most_reductions;
 }
 
 // A reduction's result exists only after all elements are done.
 bool reduces_last(const Group& group) {
-  std::vector<int> of_elements;
+  std::vector<int> early;
   for (const Instruction& instruction : group.code) {
-    if (instruction.kind == Kind::reduce) of_elements.push_back(instruction.operands[0]);
+    if (instruction.kind == Kind::reduce) early.push_back(instruction.operands[0]);
   }
   for (const Store& store : group.stores) {
-    if (!store.per_output && !store.is_late) of_elements.push_back(store.value);
+    if (store.phase == of_elements) store.list_operands(early);
   }
-  const std::vector<bool> needed = group.needed_for(of_elements);
+  const std::vector<bool> needed = group.needed_for(early);
   for (size_t i = 0; i < needed.size(); ++i) {
     if (needed[i] && group.code[i].kind == Kind::reduce) return false;
   }
@@ -147,7 +178,8 @@ bool is_free_of_races(const Group& group) {
   for (const Store& store : group.stores) {
     for (const Access& load : loads) {
       if (load.buffer == store.access.buffer &&
-          (load != store.access || store.per_output != group.reduces || group.has_second_pass()))
+          (load != store.access || load.is_indexed() || (store.phase == of_outputs) != group.reduces ||
+           group.has_second_pass()))
         return false;
     }
     for (const Store& other : group.stores) {
@@ -179,13 +211,19 @@ std::vector<bool> Group::needed_for(const std::vector<int>& values, bool through
 }
 
 bool Group::has_second_pass() const {
-  return std::any_of(stores.begin(), stores.end(), [](const Store& store) { return store.is_late; });
+  return std::any_of(stores.begin(), stores.end(),
+                     [](const Store& store) { return store.phase == of_second_pass; });
+}
+
+const ops::IndexRule* Group::index_rule() const {
+  const auto found =
+      std::find_if(code.begin(), code.end(), [](const Instruction& step) { return step.rule != nullptr; });
+  return found != code.end() ? found->rule : nullptr;
 }
 
 void Group::drop_dead_code() {
   std::vector<int> stored, moved(code.size());
-  stored.reserve(stores.size());
-  for (const Store& store : stores) stored.push_back(store.value);
+  for (const Store& store : stores) store.list_operands(stored);
   const std::vector<bool> needed = needed_for(stored);
   int count = 0;
   for (size_t i = 0; i < code.size(); ++i) {
@@ -195,9 +233,9 @@ void Group::drop_dead_code() {
     moved[i] = count++;
   }
   code.resize(count);
-  for (Store& store : stores) store.value = moved[store.value];
-  reduces = has_second_pass() ||
-            std::any_of(stores.begin(), stores.end(), [](const Store& store) { return store.per_output; });
+  for (Store& store : stores) store = store.renumbered(moved);
+  reduces = std::any_of(stores.begin(), stores.end(),
+                        [](const Store& store) { return store.phase != of_elements; });
   if (!reduces) kept = space.size();
 }
 
@@ -219,6 +257,8 @@ bool can_fuse(const Program& program, const Node& node) {
   };
   if (std::any_of(node.inputs.begin(), node.inputs.end(), is_complex_tensor)) return false;
   if (const auto* work = node.as<Node::Pointwise>()) return work->expression->fuses_in(work->compute);
+  if (const auto* work = node.as<Node::Lookup>())
+    return work->size > 0 && ops::expression("identity").fuses_in(program.input(node, 0).dtype);
   const auto* work = node.as<Node::Reduction>();
   return work != nullptr && work->reduction->kind != ops::Reduction::Kind::position &&
          !is_complex(work->compute) &&
@@ -230,7 +270,9 @@ std::optional<Group> group_of(const Program& program, int node) {
   if (!can_fuse(program, own)) return std::nullopt;
   NodeTranslator translator(program, node);
   const auto* pointwise = own.as<Node::Pointwise>();
+  const auto* lookup = own.as<Node::Lookup>();
   Group group = pointwise != nullptr ? translator.pointwise(*pointwise)
+                : lookup != nullptr  ? translator.lookup(*lookup)
                                      : translator.reduction(*own.as<Node::Reduction>());
   if (product(group.space) == 0) return std::nullopt;
   return group;

@@ -13,9 +13,12 @@ struct Access {
   Dtype dtype = Dtype::f32;
   int64_t offset = 0;
   Dims strides;
+  int64_t reach = 0;  // if an index moves it: one more than the farthest that it can
 
+  bool is_indexed() const { return reach > 0; }
   bool operator==(const Access& other) const {
-    return buffer == other.buffer && offset == other.offset && strides == other.strides;
+    return buffer == other.buffer && offset == other.offset && strides == other.strides &&
+           reach == other.reach;
   }
   bool operator!=(const Access& other) const { return !(*this == other); }
   bool repeats() const { return std::find(strides.begin(), strides.end(), 0) != strides.end(); }
@@ -23,11 +26,12 @@ struct Access {
 
 struct Instruction {
   enum class Kind {
-    load,
+    load,  // operand: its place, if it is indexed
     number,
     apply,   // operands: the expression's inputs, then its scalars
     reduce,  // operands: the element and the parameter
-    mean,    // the second result of its operand, which reduces to moments
+    second,  // the second result of its operand, which reduces
+    place,   // how far an index moves an access, or -1 after a fault; operands: the index, size and stride
   };
 
   Kind kind = Kind::load;
@@ -39,14 +43,31 @@ struct Instruction {
   const ops::Expression* expression = nullptr;
   int input_count = 0;
   const ops::Reduction* reduction = nullptr;
+  const ops::IndexRule* rule = nullptr;
 };
+
+// When a value is computed or stored: for each element, once for each output of the reductions, or for each
+// element again, in a pass that knows the reductions.
+enum Phase { of_elements, of_outputs, of_second_pass, phase_count };
 
 struct Store {
   Access access;
   int value;
-  bool per_output = false;  // once for each output of the reductions, after them
-  bool is_late = false;     // for each element, in a second pass that knows the reductions
+  Phase phase = of_elements;
+  int place = -1;  // if it is indexed
+
+  // With the instructions at their new positions.
+  Store renumbered(const std::vector<int>& moved) const {
+    return {access, moved[value], phase, place < 0 ? -1 : moved[place]};
+  }
+  void list_operands(std::vector<int>& values) const {
+    values.push_back(value);
+    if (place >= 0) values.push_back(place);
+  }
 };
+
+// Up to this length one work group takes a row, and finds it again in the cache.
+constexpr int64_t longest_row_for_two_passes = 1 << 13;
 
 struct Group {
   Dims space;    // it has no dimension of size one
@@ -61,6 +82,8 @@ struct Group {
   // Marks the instructions that these values depend on. It stops at reductions, unless `through_reductions`.
   std::vector<bool> needed_for(const std::vector<int>& values, bool through_reductions = true) const;
   bool has_second_pass() const;
+  // That of its indices, or null.
+  const ops::IndexRule* index_rule() const;
   void drop_dead_code();
   // Whether one kernel can do it, with the result of doing its nodes in turn.
   bool is_feasible(int most_tensors) const;

@@ -70,7 +70,8 @@ std::string states_for(const ops::Reduction& reduction, Dtype compute, const std
                                                           {"MAP", reduction.map},
                                                           {"FINISH", reduction.finish}});
   Names names{{"A", type_name(ops::accumulator_for(reduction, compute))}};
-  for (const char* name : {"State", "empty_state", "merged", "with_element", "finished", "WRITE_STATE"})
+  for (const char* name : {"State", "empty_state", "merged", "with_element", "finished", "first_result",
+                           "second_result", "EACH_FIELD"})
     names[name] = name + suffix;
   return renamed(renamed(filled, names), instance_for(compute).names);
 }

@@ -15,18 +15,11 @@ using Kind = Instruction::Kind;
 constexpr std::array<const char*, 14> tensor_names{"t0", "t1", "t2", "t3",  "t4",  "t5",  "t6",
                                                    "t7", "t8", "t9", "t10", "t11", "t12", "t13"};
 
-// When a value is computed or stored.
-enum Phase { of_elements, of_outputs, of_second_pass, phase_count };
-
-Phase phase_of(const Store& store) {
-  return store.per_output ? of_outputs : store.is_late ? of_second_pass : of_elements;
-}
-
 class Writer {
  public:
   Writer(const Group& group, int sums, bool as_epilogue) : group_(group), tensor_of_(group.code.size(), -1) {
     std::array<std::vector<int>, phase_count> wanted;
-    for (const Store& store : group.stores) wanted[phase_of(store)].push_back(store.value);
+    for (const Store& store : group.stores) store.list_operands(wanted[store.phase]);
     for (int i = 0; i < size(); ++i) {
       const Instruction& instruction = group.code[i];
       if (instruction.kind != Kind::reduce) continue;
@@ -37,6 +30,7 @@ class Writer {
     for (int phase = 0; phase < phase_count; ++phase)
       needed_[phase] = group.needed_for(wanted[phase], phase == of_elements);
     signature.layouts = {leading_access(sums).strides};
+    if (const ops::IndexRule* rule = group.index_rule()) signature.fault = &rule->fault;
     declare(as_epilogue ? sums : -1);
   }
 
@@ -88,8 +82,8 @@ class Writer {
     const auto form = std::find(layouts.begin(), layouts.end(), access.strides) - layouts.begin();
     if (form == static_cast<int>(layouts.size())) layouts.push_back(access.strides);
     const size_t place = signature.tensors.size();
-    signature.tensors.push_back(
-        {tensor_names.at(place), access, static_cast<int>(form), is_output, per_element});
+    signature.tensors.push_back({tensor_names.at(place), access, static_cast<int>(form), is_output,
+                                 per_element && !access.is_indexed()});
     return static_cast<int>(place);
   }
 
@@ -107,7 +101,7 @@ class Writer {
       numbers.push_back(instruction.number);
     }
     signature.types.assign(types.begin(), types.end());
-    for (const Store& store : group_.stores) add_tensor(store.access, true, !store.per_output);
+    for (const Store& store : group_.stores) add_tensor(store.access, true, store.phase != of_outputs);
   }
 
   // Each result is rounded to its dtype, as it would be in memory.
@@ -144,6 +138,11 @@ class Writer {
       case Kind::load: {
         if (tensor_of_[i] < 0) return rounded("SUM(j)");
         const Signature::Tensor& tensor = signature.tensors[tensor_of_[i]];
+        if (instruction.access.is_indexed()) {
+          const int place = instruction.operands[0];
+          return concat("v", place, " < 0 ? ZERO(", type, ") : (", type, ")LOAD(",
+                        moved(tensor, place, per_output), ")");
+        }
         return per_output ? concat("LOAD(", tensor.name, ", at[", tensor.form, "])")
                           : concat(tensor.name, "_values[j]");
       }
@@ -155,15 +154,22 @@ class Writer {
           call += (o > 0 ? ", " : "") + operand(instruction, o);
         return call + ")";
       }
-      case Kind::reduce: {
-        const bool is_fold = instruction.reduction->kind == ops::Reduction::Kind::fold;
-        return rounded(concat("finished", i, "(", state, ".of", i, is_fold ? "" : ".squares", ", ",
-                              operand(instruction, 1), ")"));
-      }
+      case Kind::place:
+        return concat("PLACE_OF(", operand(instruction, 0), ", ", operand(instruction, 1), ", ",
+                      operand(instruction, 2), ", ", instruction.rule->wraps ? "true" : "false", ")");
+      case Kind::reduce:
+        return rounded(concat("first_result", i, "(", state, ".of", i, ", ", operand(instruction, 1), ")"));
       default:
-        return rounded(concat("(", state, ".of", instruction.operands[0], ".pivot + ", state, ".of",
-                              instruction.operands[0], ".mean)"));
+        return rounded(concat("second_result", instruction.operands[0], "(", state, ".of",
+                              instruction.operands[0], ")"));
     }
+  }
+
+  // The first two arguments of an indexed LOAD or STORE.
+  static std::string moved(const Signature::Tensor& tensor, int place, bool per_output) {
+    const std::string own =
+        per_output ? concat("at[", tensor.form, "]") : concat("OFFSET_OF(j, ", tensor.form, ")");
+    return concat(tensor.name, ", ", own, " + (index_t)v", place);
   }
 
   const Signature::Tensor& tensor_for(const Store& store) const {
@@ -179,10 +185,13 @@ class Writer {
              << right_side(i, phase == of_outputs) << ";";
     }
     for (const Store& store : group_.stores) {
-      if (phase_of(store) != phase) continue;
+      if (store.phase != phase) continue;
       const Signature::Tensor& tensor = tensor_for(store);
       text << line_break;
-      if (phase == of_outputs) {
+      if (store.place >= 0) {
+        text << "if (v" << store.place << " >= 0) STORE(" << moved(tensor, store.place, phase == of_outputs)
+             << ", v" << store.value << ");";
+      } else if (phase == of_outputs) {
         text << "STORE(" << tensor.name << ", at[" << tensor.form << "], v" << store.value << ");";
       } else {
         text << tensor.name << "_values[j] = v" << store.value << ";";
@@ -194,14 +203,14 @@ class Writer {
   // The three macros that elements.kernel runs, without the end of the last one's line.
   std::string pass(Phase phase, const char* prefix) const {
     const auto named = [](const Signature::Tensor& tensor) {
-      return concat(" F(", tensor.name, ", ", tensor.form, ")");
+      return tensor.access.is_indexed() ? "" : concat(" F(", tensor.name, ", ", tensor.form, ")");
     };
     std::string loads, stores;
     for (int i = 0; i < size(); ++i) {
       if (needed_[phase][i] && tensor_of_[i] >= 0) loads += named(signature.tensors[tensor_of_[i]]);
     }
     for (const Store& store : group_.stores) {
-      if (phase_of(store) == phase) stores += named(tensor_for(store));
+      if (store.phase == phase) stores += named(tensor_for(store));
     }
     return concat("#define ", prefix, "EACH_LOAD(F)", loads, "\n#define ", prefix, "EACH_STORE(F)", stores,
                   "\n#define ", prefix, "COMPUTE(j)", statements(phase));
@@ -209,14 +218,18 @@ class Writer {
 
   // The State that lanes.kernel wants, made of each reduction's.
   std::string joint_state() const {
-    std::string members, empty, merged;
+    std::string members, empty, merged, floats;
+    bool is_all_floats = true;
     for (const int i : reductions_) {
       members += concat(" State", i, " of", i, ";");
       empty += concat(" a.of", i, " = empty_state", i, "();");
       merged += concat(" a.of", i, " = merged", i, "(a.of", i, ", b.of", i, ");");
+      floats += concat(" EACH_FIELD", i, "(F, a.of", i, ")");
+      is_all_floats = is_all_floats && computed_as(group_.code[i].dtype) == Dtype::f32;
     }
     return concat("typedef struct {", members, " } State;\nDEVICE State empty_state() { State a;", empty,
-                  " return a; }\nDEVICE State merged(State a, State b) {", merged, " return a; }");
+                  " return a; }\nDEVICE State merged(State a, State b) {", merged, " return a; }",
+                  is_all_floats ? "\n#define EACH_FLOAT(F, a)" + floats : "");
   }
 
   const Group& group_;

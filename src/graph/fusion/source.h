@@ -14,12 +14,13 @@ struct Signature {
     Access access;
     int form;  // its layout's place in `layouts`
     bool is_output = false;
-    bool per_element = false;  // otherwise it is used only after the reductions
+    bool per_element = false;  // otherwise it is indexed, or used only after the reductions
   };
 
   std::vector<Tensor> tensors;
   std::vector<Dims> layouts;  // the first sets the order of the elements
   std::vector<Dtype> types;
+  const FaultSite* fault = nullptr;
   std::map<Dtype, std::vector<Scalar>> numbers;  // by the type that they are computed in
 };
 

@@ -11,10 +11,13 @@ using Kind = Instruction::Kind;
 // undone by splitting the consumer's dimensions until each runs along one of the producer's.
 class Correspondence {
  public:
-  // The store varies along the first `rank` dimensions of the producer's space. The others stay its own.
+  // The store varies along the first `rank` dimensions of the producer's space. The others stay its own, or
+  // are those that the consumer has after the dimensions of `read`.
   static std::optional<Correspondence> between(const Dims& written, int rank, const Access& store,
                                                const Dims& read, const Access& load) {
+    if (store.is_indexed() || load.is_indexed()) return std::nullopt;
     Correspondence found(written, rank, store.strides);
+    found.followed_ = read.size();
     for (int d = 0; d < read.size(); ++d) {
       if (!found.follow(d, read[d], 1, load.strides[d])) return std::nullopt;
     }
@@ -33,14 +36,15 @@ class Correspondence {
   }
 
   Access of_consumer(const Access& access) const {
-    Access moved{access.buffer, access.dtype, access.offset, {}};
+    Access moved{access.buffer, access.dtype, access.offset, {}, access.reach};
     for (const Piece& piece : pieces_) moved.strides.push_back(access.strides[piece.from] * piece.from_step);
-    for (int d = rank_; d < sizes_.size(); ++d) moved.strides.push_back(0);
+    moved.strides.append(access.strides.begin() + followed_, access.strides.end());
+    while (moved.strides.size() < pieces_.size() + sizes_.size() - rank_) moved.strides.push_back(0);
     return moved;
   }
 
   Access of_producer(const Access& access) const {
-    Access moved{access.buffer, access.dtype, access.offset, {}};
+    Access moved{access.buffer, access.dtype, access.offset, {}, access.reach};
     for (int d = 0; d < rank_; ++d) moved.offset += start_[d] * access.strides[d];
     for (const Piece& piece : pieces_)
       moved.strides.push_back(piece.to < 0 ? 0 : access.strides[piece.to] * piece.to_step);
@@ -101,7 +105,7 @@ class Correspondence {
   }
 
   Dims sizes_, strides_, start_;
-  int rank_;
+  int rank_, followed_ = 0;
   FixedVector<Piece, max_rank> pieces_;
 };
 
@@ -151,21 +155,20 @@ std::optional<Group> side_by_side(const Group& first, const Group& second) {
   bool reads_elsewhere = false;
   const std::vector<int> places = append(both, second, [&](const Access& load) {
     for (const Store& store : first.stores) {
-      if (store.access == load) return store.value;
+      if (store.access == load && !load.is_indexed()) return store.value;
       reads_elsewhere = reads_elsewhere || store.access.buffer == load.buffer;
     }
     return -1;
   });
   if (reads_elsewhere) return std::nullopt;
-  for (const Store& store : second.stores)
-    both.stores.push_back({store.access, places[store.value], store.per_output, store.is_late});
+  for (const Store& store : second.stores) both.stores.push_back(store.renumbered(places));
   return both;
 }
 
 std::optional<Group> chained(const Group& producer, const Store& store, const Group& consumer,
                              const Access& load) {
   if (producer.reduces && consumer.reduces) return side_by_side(producer, consumer);
-  if (producer.reduces && !store.per_output) return std::nullopt;
+  if (producer.reduces && store.phase != of_outputs) return std::nullopt;
   const Dims written(producer.space.begin(), producer.space.begin() + producer.kept);
   if (product(written) != product(consumer.space) || !is_dense(consumer.space, load)) return std::nullopt;
   const auto found =
@@ -175,29 +178,34 @@ std::optional<Group> chained(const Group& producer, const Store& store, const Gr
   found->refine(refined);
   if (producer.reduces) {
     refined.reduces = true;
-    for (Store& later : refined.stores) later.per_output = true;
+    for (Store& later : refined.stores) later.phase = of_outputs;
   }
   return side_by_side(moved_into(refined, producer, *found), refined);
 }
 
-std::optional<Group> in_two_passes(const Group& producer, Group consumer) {
-  constexpr int64_t longest_row = 1 << 13;  // one work group takes it, and finds it again in the cache
+std::optional<Group> in_two_passes(const Group& producer, const Store& store, Group consumer,
+                                   const Access& load) {
   const std::vector<Access> loads = producer.loads();
-  if (!producer.reduces || consumer.reduces || producer.kept + 1 != producer.space.size() ||
-      producer.space.back() > longest_row ||
-      std::any_of(loads.begin(), loads.end(), [](const Access& load) { return load.strides.back() > 1; }))
+  if (store.phase != of_outputs || consumer.reduces || producer.kept + 1 != producer.space.size() ||
+      producer.space.back() > longest_row_for_two_passes || consumer.space.back() != producer.space.back() ||
+      load.strides.back() != 0 ||
+      std::any_of(loads.begin(), loads.end(), [](const Access& any) { return any.strides.back() > 1; }))
     return std::nullopt;
-  consumer.kept = producer.kept;
+  const Dims rows(consumer.space.begin(), consumer.space.end() - 1);
+  if (product(consumer.space) != product(producer.space) || !is_dense(rows, load)) return std::nullopt;
+  const auto found = Correspondence::between(producer.space, producer.kept, store.access, rows, load);
+  if (!found) return std::nullopt;
+  found->refine(consumer);
   consumer.reduces = true;
-  for (Store& store : consumer.stores) store.is_late = true;
-  return side_by_side(producer, consumer);
+  for (Store& own : consumer.stores) own.phase = of_second_pass;
+  return side_by_side(moved_into(consumer, producer, *found), consumer);
 }
 
 std::optional<Group> recomputing(const Group& producer, const Store& store, const Group& consumer,
                                  const Access& load) {
   const auto found =
       Correspondence::between(producer.space, producer.space.size(), store.access, consumer.space, load);
-  if (store.per_output || !found) return std::nullopt;
+  if (store.phase == of_outputs || !found) return std::nullopt;
   Group refined = consumer, slice = producer;
   found->refine(refined);
   slice.stores = {store};
@@ -208,7 +216,7 @@ std::optional<Group> recomputing(const Group& producer, const Store& store, cons
   const std::vector<int> places =
       append(both, refined, [&](const Access& access) { return access == replaced ? value : -1; });
   both.stores = refined.stores;
-  for (Store& own : both.stores) own.value = places[own.value];
+  for (Store& own : both.stores) own = own.renumbered(places);
   return both;
 }
 

@@ -14,8 +14,9 @@ std::optional<Group> chained(const Group& producer, const Store& store, const Gr
 std::optional<Group> side_by_side(const Group& first, const Group& second);
 
 // The same for a reduction of rows, and a pointwise group that uses its results along those rows, as a norm
-// does.
-std::optional<Group> in_two_passes(const Group& producer, Group consumer);
+// does. Its `load` of the producer's `store` may take the rows in any order.
+std::optional<Group> in_two_passes(const Group& producer, const Store& store, Group consumer,
+                                   const Access& load);
 
 // The consumer, computing the value of `store` itself instead of doing `load`, which may be any view of it.
 std::optional<Group> recomputing(const Group& producer, const Store& store, const Group& consumer,

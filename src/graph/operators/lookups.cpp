@@ -13,6 +13,20 @@ namespace {
 const ops::IndexRule strict_rule("lookup", ErrorKind::index),
     wrapping_rule("index", ErrorKind::index, ops::IndexRule::Negative::wraps);
 
+// A compiled graph raises the errors of eager mode.
+const ops::IndexRule gather_rule("gather", ErrorKind::runtime), select_rule("index_select", ErrorKind::index),
+    copy_rule("index_copy_", ErrorKind::index);
+
+// For places with one axis, in `tensor`. They are read into `dense`, or written from it.
+void add_lookup(Builder& builder, const ops::Places& places, const Tensor& tensor, const Tensor& index,
+                const Tensor& dense, bool writes) {
+  const auto& [indices, size, stride] = places.axes[0];
+  const Tensor base = builder.view(tensor, places.base);
+  builder.node({writes ? base : dense},
+               {(writes ? dense : base).value, builder.view(index, indices.expanded(places.shape())).value},
+               Node::Lookup{&places.rule, size, stride, writes});
+}
+
 const Tensor& index_input(Call& call, int place) {
   const Tensor& index = call.input(place);
   require(index.dtype == Dtype::i32 || index.dtype == Dtype::i64, "indices cannot be ", index.dtype);
@@ -21,12 +35,10 @@ const Tensor& index_input(Call& call, int place) {
 
 Tensors gather(Call& call) {
   const Tensor &input = call.input(0), &index = index_input(call, 1);
-  const int dim = call.dim(input);
-  const Tensor output =
-      call.output({input.dtype, ops::Places::of_elements(strict_rule, input, dim, index).shape()});
-  call.builder.routine({output}, {input, index}, [dim](Stream& stream, const Views& out, const Views& in) {
-    ops::gather(stream, out[0], ops::Places::of_elements(strict_rule, in[0], dim, in[1]));
-  });
+  const ops::IndexRule& rule = call.network.is_traced ? gather_rule : strict_rule;
+  const ops::Places places = ops::Places::of_elements(rule, input, call.dim(input), index);
+  const Tensor output = call.output_in_any_order({input.dtype, places.shape()});
+  add_lookup(call.builder, places, input, index, output, false);
   return {output};
 }
 
@@ -61,7 +73,10 @@ ops::Places indexed(const ops::IndexRule& rule, const Views& operands, const Dim
 // The first input, and the indices for its leading dimensions, which are the inputs from `first` on.
 struct Indexing {
   Indexing(Call& call, int first)
-      : rule(call.flag("wraps") ? wrapping_rule : strict_rule), operands{call.input(0)} {
+      : rule(call.flag("wraps")       ? wrapping_rule
+             : call.network.is_traced ? select_rule
+                                      : strict_rule),
+        operands{call.input(0)} {
     require(call.input_count() <= first + operands[0].rank(), "it cannot take ", call.input_count(),
             " inputs");
     for (int place = first; place < call.input_count(); ++place) {
@@ -81,13 +96,29 @@ struct Indexing {
 
 Tensors index(Call& call) {
   const Indexing indexing(call, 1);
-  const Tensor output = call.output({call.input(0).dtype, indexing.places().shape()});
+  const Tensor output = call.output_in_any_order({call.input(0).dtype, indexing.places().shape()});
+  if (indexing.dims.size() == 1) {
+    add_lookup(call.builder, indexing.places(), indexing.operands[0], indexing.operands[1], output, false);
+    return {output};
+  }
   call.builder.routine(
       {output}, indexing.operands,
       [&rule = indexing.rule, dims = indexing.dims](Stream& stream, const Views& out, const Views& in) {
         ops::gather(stream, out[0], indexed(rule, in, dims));
       });
   return {output};
+}
+
+// Writes one slice of its result, which must be a tensor of the caller's, and leaves the others.
+Tensors put_slice(Call& call) {
+  const Tensor &source = call.input(0), &index = index_input(call, 1);
+  require(call.network.is_traced && index.count() == 1, "only a compiled graph can write to its inputs");
+  const Tensor target = call.output_in_any_order(call.result());
+  const ops::Places places = ops::Places::of_slices(copy_rule, target, call.dim(target), index);
+  require(source.type() == TensorType{target.dtype, places.shape()}, "it cannot write ", source.type(),
+          " to ", target.type());
+  add_lookup(call.builder, places, target, index, source, true);
+  return {target};
 }
 
 // A copy of the first operand, with `source` written to the places that `places_in` finds among the operands.
@@ -193,6 +224,7 @@ Tensors sort(Call& call) {
 const OperatorTable lookups{
     {"gather", 2, 2, "dim", "", gather},
     {"index", 2, any_number, "wraps", "", index},
+    {"put_slice", 2, 2, "dim", "", put_slice},
     {"scatter", 3, 3, "dim drops_old", "combine", scatter},
     {"index_put", 3, any_number, "wraps drops_old", "combine", index_put},
     {"embedding_bag", 3, 4, "padding has_end", "mode", embedding_bag},

@@ -140,13 +140,11 @@ Tensors concatenate(Call& call) {
   }
   shape[dim] = length;
   const Tensor output = call.output({call.result().dtype, shape}, first);
-  call.builder.routine({output}, parts, [dim](Stream& stream, const Views& out, const Views& in) {
-    int64_t start = 0;
-    for (const View& part : in) {
-      ops::copy(stream, narrowed(out[0], dim, start, part.sizes[dim]), part);
-      start += part.sizes[dim];
-    }
-  });
+  int64_t start = 0;
+  for (const Tensor& part : parts) {
+    call.builder.copy_into(call.builder.view(output, narrowed(output, dim, start, part.sizes[dim])), part);
+    start += part.sizes[dim];
+  }
   return {output};
 }
 

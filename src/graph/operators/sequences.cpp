@@ -1,5 +1,6 @@
 // Products, and the operators that work along rows and sequences.
 #include "graph/call.h"
+#include "graph/operators/rows.h"
 #include "ops/attention/attention.h"
 #include "ops/matmul/matmul.h"
 #include "ops/norm/norm.h"
@@ -19,6 +20,9 @@ class Operands {
   }
   std::optional<View> at(const Views& views, int place) const {
     return places_[place] < 0 ? std::nullopt : std::optional(views[places_[place]]);
+  }
+  std::optional<Tensor> tensor_at(int place) const {
+    return places_[place] < 0 ? std::nullopt : std::optional(present[places_[place]]);
   }
   Views views() const { return {present.begin(), present.end()}; }
 
@@ -70,6 +74,8 @@ Tensors softmax(Call& call) {
                        [form, dim = call.dim(input)](Stream& stream, const Views& out, const Views& in) {
                          ops::softmax(stream, form, out[0], in[0], dim);
                        });
+  if (call.dim(input) == input.rank() - 1)
+    offer_softmax_pieces(call.builder, output, input, call.flag("logarithm"));
   return {output};
 }
 
@@ -118,6 +124,8 @@ Tensors layer_norm(Call& call) {
         ops::RowNormalization{rows_of(in[0]), operands.at(in, 1), out[1], out[2]}.forward(
             stream, rows_of(out[0]), operands.at(in, 2), epsilon);
       });
+  offer_layer_norm_pieces(call.builder, outputs, operands.present[0], matrix, operands.tensor_at(1),
+                          operands.tensor_at(2), call.number("epsilon"));
   return outputs;
 }
 

@@ -15,7 +15,7 @@ Division divide(int64_t outputs, int64_t length, bool columns, int64_t wanted_gr
   } else {
     const bool plenty = outputs * 32 >= wanted_groups * threads;
     division.lanes = std::min(
-        useful_lanes, plenty ? std::clamp<int64_t>(useful_lanes / quads_of_a_lane, 32, threads) : threads);
+        useful_lanes, plenty ? std::clamp<int64_t>(useful_lanes / quads_of_a_lane, 8, threads) : threads);
   }
   division.groups = ceil_div(outputs, threads / division.lanes * (columns ? 4 : 1));
   // Split to fill the device, and to keep a thread's serial sum short enough to stay accurate.

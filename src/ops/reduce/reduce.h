@@ -10,9 +10,10 @@ namespace rekindle::ops {
 // A way to reduce. The texts are expressions in the kernel dialect; states.kernel shows where each stands.
 struct Reduction {
   enum class Kind {
-    fold,      // one output
-    position,  // the position of the best element, and optionally its value
-    moments,   // the variance, and optionally the mean
+    fold,          // one output
+    position,      // the position of the best element, and optionally its value
+    moments,       // the variance, and optionally the mean
+    exponentials,  // the sum of exp(x - largest), and the largest
   };
   enum class Accumulator { same, real, boolean };
 

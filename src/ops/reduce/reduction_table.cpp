@@ -32,6 +32,7 @@ const std::initializer_list<Reduction> table{
     // `finish` reads the sum of squared deviations, and s0 is the divisor.
     {"var", moments, "0", "0", "a", "a / s0", real},
     {"std", moments, "0", "0", "a", "sqrt(a / s0)", real},
+    {"exponentials", Reduction::Kind::exponentials, "0", "0", "a", "a", same, false},
 };
 // clang-format on
 
