@@ -150,14 +150,14 @@ int Tuner::decide(Stream& stream, Choice& choice, const Candidates& candidates,
   LaunchList::refuse_preparation();
   if (Rehearsal::is_on()) {
     rehearse(depth > 0 ? Rehearsal::Need::now : Rehearsal::Need::perhaps, candidates, plan());
-    return candidates[0];
+    return depth > 0 ? candidates[0] : candidates.while_cold();
   }
   const std::lock_guard lock(timing_);
   if (choice.winner >= 0) return choice.winner;
   if (!turns_hot(choice)) {
     if (choice.cold_uses == 1 && info_.compiles_in_parallel)
       attempt({ErrorKind::out_of_memory}, [&] { rehearse(Rehearsal::Need::perhaps, candidates, plan()); });
-    return candidates[0];
+    return candidates.while_cold();
   }
   if (choice.cold_uses > 0) ++revision_;
   if (depth == 0 && !budget_.has_time()) return choice.use_untimed(candidates[0]);

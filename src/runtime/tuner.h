@@ -11,7 +11,12 @@
 namespace rekindle {
 
 // Ways to do one job, as numbers that keep their meaning between runs. The first is the default.
-using Candidates = FixedVector<int, 16>;
+struct Candidates : FixedVector<int, 16> {
+  using FixedVector::FixedVector;
+  int while_cold() const { return stopgap >= 0 ? stopgap : (*this)[0]; }
+
+  int stopgap = -1;  // if there is one: quicker to compile, and good enough until the class is hot
+};
 
 // Does the job with a candidate, into scratch memory: tuning must not change a user's tensors.
 // The tuner first calls it under a Rehearsal, so that all candidates compile at once.

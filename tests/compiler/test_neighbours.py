@@ -21,7 +21,7 @@ def log_scores(x, mask):
 
 
 def windows(x, weight):
-    normal = F.layer_norm(x, weight.shape, weight)
+    normal = F.pad(F.layer_norm(x, weight.shape, weight), (0, 0, 0, 0))
     return normal.view(2, 3, 2, 2, -1).transpose(2, 3).contiguous()
 
 

@@ -62,6 +62,18 @@ TEST_F(TunerTest, AFirstStepTakesTheDefaultsAndTheSecondIsTimed) {
   EXPECT_EQ(tuner.revision(), 3U);
 }
 
+TEST_F(TunerTest, AStopgapServesOnlyWhileTheClassIsCold) {
+  Tuner hurried(info, 0);
+  Candidates candidates{4, 5};
+  candidates.stopgap = 9;
+  const auto choose_once = [&] {
+    return hurried.choose(
+        stream, kernel_file, shape_class, [&] { return candidates; }, [] { return Trial(); });
+  };
+  EXPECT_EQ(choose_once(), 9);
+  EXPECT_EQ(choose_once(), 4);
+}
+
 TEST_F(TunerTest, ALoopThatNeverWaitsIsTimedInTheEnd) {
   Tuner tuner(info);
   use(tuner, 6);

@@ -87,4 +87,4 @@ def test_whole_powers_in_a_logspace_are_exact():
 @pytest.mark.parametrize("count", [2**21 + 4, 2**21 + 1028])
 def test_long_runs_of_narrow_elements_end_anywhere(count):
     check(lambda a, b: a.logical_and_(b), sample(count, dtype=torch.bool), sample(count, dtype=torch.bool))
-    check(lambda x: (x.half() * 3).frexp()[0], sample(count))
+    check(lambda x: x.half() * 3, sample(count))

@@ -59,7 +59,7 @@ def test_zeta_ends_for_extreme_arguments():
     assert special.zeta(powers, starts).tolist() == pytest.approx([0, 0, torch.pi**2], rel=1e-5)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
 def test_functions_of_the_bits_are_exact_at_zero_and_the_limits(dtype):
     limits = torch.finfo(dtype)
     values = torch.tensor([0, 1, -1, 0.3, limits.tiny, -limits.tiny / 4, limits.max, torch.inf], dtype=dtype)

@@ -77,6 +77,13 @@ def _lone_position(start: Any, end: Any, **options: Any) -> Any:
     return aten.full([1], start, **options)
 
 
+def _no_padding(source: torch.Tensor, amounts: list[Any], value: Any = 0) -> Any:
+    """Models pad to whole windows even where the sizes fit."""
+    if not (all(type(amount) is int and amount == 0 for amount in amounts) and _is_plain_float(source)):
+        return NotImplemented
+    return source.clone()
+
+
 def _dropout(source: torch.Tensor, chance: Any, train: bool | None) -> Any:
     """The mask has eager mode's draws. The backward pass needs it in memory anyway."""
     draws = train is not False and isinstance(chance, float) and 0 < chance < 1
@@ -118,6 +125,7 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     **PACKED_PRODUCTS,
     aten.arange.default: partial(_lone_position, 0),
     aten.arange.start: _lone_position,
+    aten.constant_pad_nd.default: _no_padding,
     aten.native_dropout.default: _dropout,
     aten.native_group_norm.default: _group_norm,
     aten._softmax_backward_data.default: _softmax_gradient,

@@ -179,6 +179,9 @@ Candidates promising_tiles(const Device& device, Dtype factors, const ProblemSiz
   add(best_that([&](const Tile& tile) {
     return tile.registers <= std::max(least, tiles[leanest_for(factors)].registers);
   }));
+  constexpr double milliseconds_of_a_unit = 0x1p28;  // in multiply-adds
+  if (size.work() <= milliseconds_of_a_unit * device.capabilities().compute_units)
+    promising.stopgap = small_tile(device, factors);
   return promising;
 }
 

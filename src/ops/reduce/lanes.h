@@ -7,6 +7,7 @@
 namespace rekindle::ops {
 
 constexpr int64_t largest_state_bytes = 48;
+constexpr int widest_group = 512;
 
 // How the threads of one launch share the work.
 struct Division {
@@ -42,11 +43,20 @@ struct Lanes {
     const int64_t count = kept.count(), length = along.count();
     const int64_t wanted_groups = int64_t{groups_per_unit} * stream.device().capabilities().compute_units;
     Division first = divide(count, length, columns(), wanted_groups, quads_of_a_lane);
-    if (!may_split) first = {first.lanes, first.groups, 1, length};
+    int threads = default_group_size;
+    if (!may_split) {
+      // A few long rows leave the device idle, so each takes a group that reads it all at once.
+      const driver::Capabilities& can = stream.device().capabilities();
+      const bool widens = count <= can.compute_units && length > 8 * threads && !columns() &&
+                          widest_group * state_bytes <= can.local_memory &&
+                          can.max_group_size >= widest_group && !stream.device().info().may_refuse_groups;
+      if (widens) threads = widest_group;
+      first = {widens ? threads : first.lanes, widens ? count : first.groups, 1, length};
+    }
     const Scratch workspace(stream, Dtype::u8, {first.splits > 1 ? first.splits * count * state_bytes : 0});
     const auto launch = [&](const Division& division, int64_t elements, bool merging) {
       Launch pass(stream, file, name);
-      declare(pass);
+      declare(pass.group_size(threads));
       pass.define("COLUMNS", columns())
           .output("workspace", workspace)
           .walk("kept", kept)

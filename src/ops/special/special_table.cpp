@@ -66,7 +66,7 @@ const ExpressionTable special{
     from(polynomials, "legendre", "y = legendre(a, b, a)"),
 
     from(representation, "nextafter", "y = next_toward(a, b)"),
-    from(representation, "frexp", "const int exponent = binary_exponent(a); y = ldexp(a, -exponent); z = (T)exponent"),
+    from(representation, "frexp", "int exponent; y = split_exponent(a, &exponent); z = (T)exponent"),
     {"ldexp", "y = ldexp(a, (int)fmin(fmax(b, K(-4096)), K(4096)))"},
 };
 // clang-format on

@@ -80,6 +80,8 @@ def test_what_works_on_bits_keeps_subnormals_although_arithmetic_flushes_them():
             "half": lambda x: (x * 1e-7).half().float(),
             "nextafter": lambda x: torch.nextafter(x[:, None], x),
             "sort": lambda x: x.sort(stable=True).values,
+            "fraction": lambda x: x.frexp().mantissa,
+            "exponent": lambda x: x.frexp().exponent,
         }.items():
             assert torch.equal(work(tiny.gpu()).cpu().view(torch.int32), work(tiny).view(torch.int32)), name
         """
