@@ -72,3 +72,9 @@ def test_dropout_scales_what_it_keeps_and_its_gradient_has_the_same_mask():
     assert y.cpu().unique().tolist() == [0, 4]
     assert y.cpu().mean().item() == pytest.approx(1, abs=0.02)
     assert torch.equal(x.grad, y)
+
+
+def test_a_seed_keeps_its_normal_numbers():
+    torch.manual_seed(3)
+    stored = [0.4725542, -1.5380005, 0.1599337, 1.1117516, -0.4037360, 0.5423270]
+    assert torch.randn(6, device="gpu").tolist() == pytest.approx(stored, abs=1e-6)

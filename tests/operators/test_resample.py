@@ -149,3 +149,16 @@ def test_large_windows_that_share_nothing_place_their_gradients(layout):
 
 def test_doubled_pixels_add_up_their_gradients():
     check(lambda x: F.interpolate(x, scale_factor=2.0), channels_last(sample(2, 3, 5, 4)).requires_grad_())
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("layout", [torch.clone, channels_last])
+def test_large_images_share_their_weights_between_any_number_of_channels(layout):
+    images = layout(sample(1, 5, 330, 320)).requires_grad_()
+    check(lambda x: F.interpolate(x, (660, 320), mode="bilinear"), images)
+    check(lambda x: F.pad(x, (3, 1, 0, 2), "reflect"), images)
+
+
+@pytest.mark.large
+def test_large_volumes_add_the_gradients_of_overlapping_windows():
+    check(lambda x: F.max_pool3d(x, 3, (1, 2, 1), 1), sample(1, 3, 44, 64, 65).requires_grad_())

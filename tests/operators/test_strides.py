@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support import assert_same, check, sample, to_gpu
+from support import assert_same, check, launches_of, sample, scattered, to_gpu
 
 shapes = st.lists(st.sampled_from([1, 1, 2, 3, 4, 5, 8, 12]), max_size=4)
 
@@ -89,3 +89,11 @@ def test_large_copies_between_layouts(dtype):
         sample(3, 250, 142, dtype=dtype),
         sample(2, 140, 250, dtype=dtype),
     )
+
+
+@pytest.mark.parametrize("dim", [0, 1, -1])
+def test_many_small_parts_are_joined_a_dozen_at_a_time(dim):
+    shapes = [[(3, 4, 2)[d] if d != dim % 3 else place % 5 for d in range(3)] for place in range(19)]
+    parts = [(scattered if place % 2 else torch.clone)(sample(*shape)) for place, shape in enumerate(shapes)]
+    check(lambda *given: torch.cat(given, dim), *parts)
+    assert launches_of(torch.cat, [part.gpu() for part in parts], dim) == 2

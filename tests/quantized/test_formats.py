@@ -183,3 +183,8 @@ def test_int8_by_int8_is_exact(shape, tile):
     a, b = (torch.randint(-128, 128, (count, depth), dtype=torch.int8) for count in (rows, columns))
     with forced_candidate(tile):
         assert torch.equal(torch._int_mm(a.gpu(), b.gpu().t()).cpu(), a.int() @ b.int().t())
+
+
+def test_large_int8_matrices_may_lie_across_their_depth():
+    a, b = (torch.randint(-128, 128, (36, count), dtype=torch.int8) for count in (130, 129))
+    assert torch.equal(torch._int_mm(a.gpu().t(), b.gpu()).cpu(), a.int().t() @ b.int())

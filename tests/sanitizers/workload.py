@@ -36,6 +36,7 @@ def pointwise():
     check(lambda x: x.to(torch.float8_e4m3fn)[1:].float(), sample(1029))
     check(lambda a: torch._foreach_add(a, a), [sample(2051), sample(6)[1:], sample(4)])
     check(torch.cat, [sample(size) for size in (2051, 1, 4, 3) * 2])
+    check(torch.cat, [sample(size, 1, 1, 1, 1) for size in (2051, 1, 4, 3) * 2])
     check(lambda x: x.mT.contiguous(), sample(3, 17, 1301))
     F.dropout(torch.randn(1027, device="gpu"))
 

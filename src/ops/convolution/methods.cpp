@@ -21,6 +21,9 @@ Candidates promising_methods(const Device& device, const ConvolutionJob& job) {
   }
   if (direct && groups > 1 && read * made <= 4) return {direct_method};
   if (direct && groups > 1 && read * made <= 64) return {direct_method, implicit_method};
+  const int64_t written = job.pass == Pass::forward ? made : read;
+  if (direct && job.pass != Pass::backward_weight && written <= 4 && job.multiply_adds() >= Tuner::least_work)
+    return {direct_method, implicit_method};
   if (direct && std::min(read, made) <= (groups > 1 ? 16 : 4)) return {implicit_method, direct_method};
   if (has_matrix_units_for(device, job.input.dtype)) {  // there loads are the cost, not multiplications
     if (!channels_last_can_serve(job) || std::min(read, made) < 32) return {implicit_method};

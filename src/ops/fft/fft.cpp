@@ -27,14 +27,23 @@ View resized(View view, int dim, int64_t size) {
 
 // With a period of 2 n, a chirp is the root of k * k, and zero from n on. Its first `chirp` places count k
 // from the start, and the others from the table's end.
-void write_roots(Stream& stream, const View& table, int64_t period, int64_t chirp, bool conjugated) {
+struct Roots {
+  const View& table;
+  int64_t chirp;
+  bool conjugated;
+};
+
+// One table or two.
+void write_roots(Stream& stream, int64_t period, std::initializer_list<Roots> tables) {
+  const Roots &first = *tables.begin(), &second = *(tables.end() - 1);
   Launch launch(stream, "ops/fft/roots.kernel", "roots_of_unity");
-  launch.type("T", table.dtype).type("Real", real_part_of(table.dtype)).output("table", table);
-  launch.index("count", table.count())
-      .index("period", period)
-      .index("chirp", chirp)
-      .flag("conjugated", conjugated);
-  launch.run_threads(table.count());
+  launch.type("T", first.table.dtype).type("Real", real_part_of(first.table.dtype));
+  launch.output("first", first.table).output("second", second.table).index("period", period);
+  launch.indices("counts", {first.table.count(), second.table.count()})
+      .indices("chirps", {first.chirp, second.chirp});
+  launch.indices("conjugated", {first.conjugated ? 1 : 0, second.conjugated ? 1 : 0});
+  const int64_t longest = std::max(first.table.count(), second.table.count());
+  launch.run({ceil_div(longest, default_group_size), static_cast<int64_t>(tables.size())});
 }
 
 // Elements that are not neighbours coalesce only if a work group takes several lines.
@@ -73,7 +82,7 @@ void stockham(Stream& stream, const Fourier& whole, const Radices& radices, cons
   const Dtype compute = complex_for(in.dtype);
   const bool in_registers = suits_registers(whole.length);
   const Scratch roots(stream, compute, {in_registers ? 0 : whole.length});
-  if (!in_registers) write_roots(stream, roots, whole.length, 0, false);
+  if (!in_registers) write_roots(stream, whole.length, {{roots, 0, false}});
   const std::vector<Dims> passes =
       in_registers ? passes_in_registers(whole, in) : passes_in_local_memory(whole, radices, in);
 
@@ -98,8 +107,7 @@ void bluestein(Stream& stream, const Fourier& whole, const View& out, const View
   const Dtype compute = complex_for(in.dtype);
   const int64_t padded = ceil_power_of_two(2 * length - 1);
   const Scratch chirp(stream, compute, {padded}), filter(stream, compute, {padded});
-  write_roots(stream, chirp, 2 * length, length, inverse);
-  write_roots(stream, filter, 2 * length, length, !inverse);
+  write_roots(stream, 2 * length, {{chirp, length, inverse}, {filter, length, !inverse}});
   Fourier{0, padded}.run(stream, filter, filter);
 
   const auto multiply = [&, dim = dim](const View& target, const View& source, View table) {
@@ -131,8 +139,8 @@ void transform_whole_lines(Stream& stream, const WholeLines& lines, const Fourie
   if (!lines.convolves) return lines.run(stream, whole, out, in, std::nullopt);
   const Dtype compute = complex_for(in.dtype);
   const Scratch chirp(stream, compute, {whole.length}), response(stream, compute, {lines.size});
-  write_roots(stream, chirp, 2 * whole.length, whole.length, false);
-  write_roots(stream, response, 2 * whole.length, out.sizes[whole.dim], true);
+  write_roots(stream, 2 * whole.length,
+              {{chirp, whole.length, false}, {response, out.sizes[whole.dim], true}});
   Fourier{0, lines.size}.run(stream, response, response);
   lines.run(stream, whole, out, in, WholeLines::Chirps{chirp, response});
 }

@@ -123,6 +123,13 @@ void scatter_extremes(Stream& stream, const Places& to, const View& source, bool
   visit(launch.output("out", reach_of(to)).input("in", as_bits(source)), to, source);
 }
 
+void scatter_sums_in_any_order(Stream& stream, const Places& to, const View& source) {
+  Launch launch(stream, kernel_file, "scatter_sums");
+  launch.library("runtime/dialect/float_atomics.kernel");
+  launch.define_text("VISIT", "if (found) atomic_add_float(out + place, in[at[0]])");
+  visit(launch.output("out", reach_of(to)).input("in", source), to, source);
+}
+
 void locate(Stream& stream, const View& out, const Places& places) {
   Launch launch(stream, kernel_file, "locate");
   launch.define_text("VISIT", "out[at[0]] = (VALUE(out))(found ? place : (index_t)(-1))");

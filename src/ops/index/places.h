@@ -47,6 +47,9 @@ void scatter(Stream& stream, Places to, View source);
 // For float32 and int32. The old values take part, and NaN wins.
 void scatter_extremes(Stream& stream, const Places& to, const View& source, bool greatest);
 
+// For float32, with atomics.
+void scatter_sums_in_any_order(Stream& stream, const Places& to, const View& source);
+
 // Writes each place's distance from the base's first element as int32 or int64, or -1 for one that is left
 // out.
 void locate(Stream& stream, const View& out, const Places& places);

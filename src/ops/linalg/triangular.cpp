@@ -10,14 +10,13 @@ namespace {
 int64_t largest_substitution(Dtype dtype) { return size_of(dtype) <= 4 ? 64 : 32; }
 
 void substitute(Stream& stream, const View& lower, bool unit, const View& b) {
-  constexpr int64_t tiny = tiny_matrix;
-  const int64_t size = rows_of(lower), largest = size <= tiny ? tiny : round_up(size, 32);
+  const int64_t size = rows_of(lower), largest = size <= tiny_matrix ? tiny_matrix : round_up(size, 32);
   Launch launch = matrix_launch(
-      stream, size <= tiny ? "ops/linalg/substitute_tiny.kernel" : "ops/linalg/substitute.kernel",
+      stream, size <= tiny_matrix ? "ops/linalg/substitute_tiny.kernel" : "ops/linalg/substitute.kernel",
       "triangular_solve", b);
   launch.define("LARGEST", largest).flag("unit", unit);
   launch.input("factor", lower).indices("factor_strides", lower.strides);
-  if (size <= tiny) return launch.group_size(64).run_threads(b.sizes[0] * columns_of(b));
+  if (size <= tiny_matrix) return launch.group_size(64).run_threads(b.sizes[0] * columns_of(b));
   launch.flag("by_columns", std::abs(lower.strides[1]) < std::abs(lower.strides[2]));
   launch.run({b.sizes[0] * ceil_div(columns_of(b), default_group_size / largest * 4)});
 }

@@ -36,9 +36,7 @@ void matvec(Stream& stream, const Contraction& job) {
   const bool quads = has_quads(matrix, wide, outer);
 
   const int64_t line_slots = ceil_power_of_two(ceil_div(lines.size, across ? 4 : 1));
-  const int64_t lane_share = size_of(matrix.dtype) <= 2 && vectors.size == 1 ? 32 : 16;  // in flight at once
-  const int64_t useful_lanes =
-      std::min(ceil_power_of_two(ceil_div(depth.size, across ? 4 : lane_share)), threads);
+  const int64_t useful_lanes = std::min(ceil_power_of_two(ceil_div(depth.size, across ? 4 : 16)), threads);
   const int64_t wanted = int64_t{6} * stream.device().capabilities().compute_units;
   // Adding up a line's lanes takes as long as reading a short share, so many lines get few lanes each.
   const int64_t lanes_to_fill = ceil_power_of_two(ceil_div(2 * wanted * threads, batch.size * lines.size));

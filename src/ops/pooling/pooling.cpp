@@ -64,23 +64,25 @@ void launch_pooling(Stream& stream, const Pooling& pooling, bool backward, const
 const IndexRule position_rule("max_pool_backward", ErrorKind::runtime);
 
 // Windows that share no element need no sums, and their few maxima are cheaper to place than to look for.
+// An element of a volume may be in 27 windows, so there atomics add them up, as in torch.cuda.
 bool scatter_maxima(Stream& stream, const Pooling& pooling, const View& large, const View& small,
                     const View& positions) {
-  constexpr int64_t worth_two_launches = 1 << 20;
+  constexpr int64_t worth_two_launches = 1 << 19;
   if (pooling.adaptive || large.count() < worth_two_launches) return false;
   Places places{position_rule,
                 {large.address, large.dtype, small.sizes, leading_part(large.strides, pooling.rank)},
                 {{positions, 1, large.strides.back()}},
                 std::nullopt};
   Places::Axis& pixels = places.axes[0];
+  bool overlap = false;
   for (int i = pooling.rank - 1, d = large.rank() - 1; i >= 0; --i, --d) {
-    if (pooling.dilation[i] != 1 || pooling.stride[i] < pooling.window[i] ||
-        large.strides[d] != pixels.size * pixels.stride)
-      return false;
+    if (pooling.dilation[i] != 1 || large.strides[d] != pixels.size * pixels.stride) return false;
+    overlap = overlap || pooling.stride[i] < pooling.window[i];
     pixels.size *= large.sizes[d];
   }
+  if (overlap && (pooling.rank < space || pooling.deterministic || large.dtype != Dtype::f32)) return false;
   fill(stream, large, 0);
-  scatter(stream, places, small);
+  overlap ? scatter_sums_in_any_order(stream, places, small) : scatter(stream, places, small);
   return true;
 }
 

@@ -15,7 +15,8 @@ struct Pooling {
   bool adaptive = false;  // the windows follow from the two shapes, and the four lists are unused
   Dims window, stride, padding, dilation;
   bool count_padding = true;
-  int64_t divisor = 0;  // zero: the size of the window
+  int64_t divisor = 0;        // zero: the size of the window
+  bool deterministic = true;  // otherwise a gradient's sums may vary in their order
 
   // Checks the arguments. Not for adaptive pooling, where the caller chooses the shape.
   Dims output_shape(const Dims& input, bool round_up) const;

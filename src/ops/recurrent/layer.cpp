@@ -16,8 +16,9 @@ class Steps {
   Steps(Stream& stream, const RecurrentLayer& layer, const RecurrentLayer::States& states, bool backward)
       : from_hidden(stream, layer.input.dtype,
                     {layer.directions(), layer.batch_sizes[0], layer.hidden_weight.sizes[1]}),
-        unprojected(stream, layer.input.dtype, {layer.directions(), layer.batch_sizes[0], layer.width()}),
-        projected(stream, layer.input.dtype, {layer.directions(), layer.batch_sizes[0], layer.shown()}),
+        unprojected(stream, layer.input.dtype,
+                    {layer.directions(), layer.projection ? layer.batch_sizes[0] : 0, layer.width()}),
+        projected(stream, layer.input.dtype, {layer.directions(), unprojected.sizes[1], layer.shown()}),
         stream_(stream),
         layer_(layer),
         states_(states),

@@ -21,8 +21,20 @@ void run_elements(Launch& launch, Pass pass, int rank, bool copies, const View& 
           " dimensions");
   Dims leading_strides = read.strides;
   std::fill(leading_strides.begin() + leading, leading_strides.end(), 0);
+  // A thread's planes lie `gap` apart in the longest leading dimension.
+  constexpr int64_t most_planes = 4, fills_a_device = 1 << 19;
+  const auto longest = static_cast<int>(std::max_element(read.sizes.begin(), read.sizes.begin() + leading) -
+                                        read.sizes.begin());
+  const bool shares = leading > 0 && written.count() >= fills_a_device;
+  const int64_t length = shares ? read.sizes[longest] : 1, gap = ceil_div(length, most_planes),
+                planes = ceil_div(length, gap);
   Walk walk(written.sizes);
   walk.add(written.strides).add(leading_strides);
+  if (shares) walk.sizes[longest] = gap;
+  shares ? walk.add_coordinate(longest) : walk.add(Dims::filled(written.rank(), 0));
+  launch.scalar("planes", Dtype::i32, planes).index("full_planes", length - (planes - 1) * gap);
+  launch.indices("plane_steps",
+                 shares ? Dims{gap * written.strides[longest], gap * read.strides[longest]} : Dims{0, 0});
   for (int d = leading; d < written.rank(); ++d) walk.add_coordinate(d);
   walk.sort().coalesce();
 

@@ -54,7 +54,7 @@ void TensorHost::adopt(int buffer, Tensor tensor) {
 void TensorHost::adopt_input(int buffer, Tensor tensor) {
   if (compiled_.needs_traced_layout(buffer) && !has_traced_layout(buffer, tensor)) {
     for (const graph::Node& node : program_.nodes) {
-      TORCH_CHECK(node.outputs != std::vector{buffer}, node.name,
+      TORCH_CHECK(node.outputs.size() != 1 || program_.buffer_of(node.outputs[0]) != buffer, node.name,
                   " of a compiled graph overwrites a tensor that has the strides ", tensor.strides(),
                   ", but was traced with ", program_.views[buffer].strides);
     }

@@ -6,6 +6,7 @@
 
 #include "ops/copy/copy.h"
 #include "ops/pointwise/multi_tensor.h"
+#include "ops/shape/shape.h"
 #include "runtime/peer_copy.h"
 #include "runtime/pinned_pool.h"
 #include "torch/device/pinned.h"
@@ -196,6 +197,14 @@ STRUCTURED(cat) {
                 "Expected all tensors to be on the same device, but cat got ", out.device(), " and ",
                 part.device());
   }
+  std::vector<View> plain;
+  bool are_all_plain = true;
+  for (const Tensor& part : tensors) {
+    are_all_plain = are_all_plain && part.dtype() == out.dtype() && !part.is_conj() && !part.is_neg();
+    if (part.numel() > 0) plain.push_back(bits_of(part));
+  }
+  if (are_all_plain && ops::join_small_parts(stream_of(out), bits_of(out), plain, static_cast<int>(dim)))
+    return;
   constexpr size_t many = 8;  // fewer parts do not repay the compile of another kernel
   std::optional<ops::MultiTensor> blocks;
   int64_t start = 0;

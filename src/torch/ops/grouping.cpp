@@ -1,7 +1,6 @@
 // Operators that find an element's place or group: searches, unique elements and histograms.
 #include <ATen/ScalarOps.h>
 #include <ATen/native/BucketizationUtils.h>
-#include <ATen/ops/arange.h>
 #include <ATen/ops/result_type.h>
 #include <ATen/ops/stack.h>
 

@@ -1,3 +1,5 @@
+#include <ATen/Context.h>
+
 #include "ops/pooling/pooling.h"
 
 #include "torch/ops/batches.h"
@@ -87,7 +89,9 @@ OPERATOR(max_pool3d_with_indices) {
 OPERATOR(max_pool3d_with_indices_backward) {
   require_images(self, 3);
   Tensor input_gradient = shaped_like(self, self.sizes());
-  backward(sliding(3, kernel_size, stride, padding, dilation), input_gradient, grad_output, indices);
+  ops::Pooling pooling = sliding(3, kernel_size, stride, padding, dilation);
+  pooling.deterministic = at::globalContext().deterministicAlgorithms();
+  backward(pooling, input_gradient, grad_output, indices);
   return input_gradient;
 }
 
