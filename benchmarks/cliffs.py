@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import torch
 import torch.nn.functional as F
-from scientific import of_definite
+from scientific import of_definite, spectrum
 from torch import linalg, nn
 from workloads import Step, Target, Workload, call
 
@@ -39,8 +40,21 @@ def recurrent(target: Target) -> Step:
     return lambda: torch.autograd.grad(layers(steps)[0].square().mean(), list(layers.parameters()))[0]
 
 
-def spectrum(signals: torch.Tensor) -> torch.Tensor:
-    return torch.view_as_real(torch.fft.rfft(signals))
+def with_neighbours(target: Target) -> Step:
+    def block(rows: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        return (F.layer_norm(rows + residual, weight.shape, weight) / 8).softmax(-1)
+
+    return call(block, (32768, 768), (32768, 768), (768,))(replace(target, compile_mode="default"))
+
+
+def distinct(target: Target) -> Step:
+    return partial(torch.unique, target.place(torch.randint(MILLION, (8 * MILLION,))))
+
+
+def normal_draws(target: Target) -> Step:
+    """Devices draw different numbers, so the result is their shape."""
+    out = target.place(torch.empty(8192, 4096))
+    return lambda: torch.tensor(out.normal_().shape)
 
 
 HEADS = [(4, 16, 2048, 64)] * 3
@@ -65,4 +79,14 @@ OPERATORS: dict[str, Workload] = {
     "topk": call(lambda x: x.topk(1000)[0], (32 * MILLION,)),
     "index-add": at_places(lambda x, at, rows: x.index_add(0, at, rows), 200_000, MILLION, 128),
     "scatter-max": at_places(lambda x, *rest: x.scatter_reduce(0, *rest, "amax"), 200_000, 8 * MILLION),
+    "masked-select": call(lambda x: x[x > 0.5], (4096, 4096)),
+    "unique": distinct,
+    "randn": normal_draws,
+    "antialias": call(partial(F.interpolate, size=224, mode="bicubic", antialias=True), (16, 3, 1080, 1920)),
+    "grid-sample": call(
+        lambda x, at: F.grid_sample(x, at / 3, align_corners=False), (8, 64, 128, 128), (8, 128, 128, 2)
+    ),
+    "var": call(lambda x: x.var(1), (8192, 4096)),
+    "double-matmul": call(lambda a, b: a.double() @ b.double(), (2048, 2048), (2048, 2048)),
+    "fused-rows": with_neighbours,
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import math
 import sys
 from collections.abc import Iterable
@@ -10,24 +11,29 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+import first_steps
 import ranks
+import survey
 import torch
 from cliffs import HALVES, OPERATORS
 from exported import EXPORTED
 from packed import FEW_INPUTS, MANY_INPUTS
+from programs import PROGRAMS
 from scientific import SCIENTIFIC
 from sides import EVERY_WORKLOAD, Side
 from sweep import SWEEP
 from timing import Column, Figures, time_row
-from workloads import LARGE, MODELS, WORKLOADS
+from workloads import FIRST_STEPS, LARGE, MODELS, WORKLOADS
 
 TABLES = [
     "own",
+    "first",
     "sweep",
     "libraries",
     "half",
     "scientific",
     "operators",
+    "programs",
     "compiled",
     "exported",
     "packed",
@@ -123,6 +129,18 @@ class Report:
             print_head("For the README", "Driver", *(README_COLUMNS[name] for name in names))
             for place, driver in enumerate(self.drivers):
                 print_row(DRIVERS[driver], *ratios(speeds(rows[name])[place] for name in names))
+
+    def first(self) -> None:
+        if names := self.chosen(FIRST_STEPS):
+            print_head("With empty caches", "Workload", "Driver", "Cores", "First step", "Second step")
+        for name, driver, cores in itertools.product(names, self.drivers, first_steps.core_counts()):
+            steps = first_steps.seconds_of_steps(name, driver, cores, self.small)
+            print_row(f"`{name}`", DRIVERS[driver], str(cores), *(f"{seconds:.1f} s" for seconds in steps))
+
+    def programs(self) -> None:
+        if not self.only:
+            print("\n## The calls of real programs\n", flush=True)
+            survey.compare(list(PROGRAMS), self.peer)
 
     def sweep(self) -> None:
         if rows := self.table("Odd shapes", SWEEP, self.each_driver()):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -33,7 +33,7 @@ def vision(name: str, *shapes: tuple[int, ...], trains: bool = True, **options: 
 
 
 def transformer(
-    kind: str, inputs: dict[str, tuple[int, ...]], dtype: torch.dtype | None = None, **settings: Any
+    kind: str, inputs: Mapping[str, tuple[int, ...]], dtype: torch.dtype | None = None, **settings: Any
 ) -> Program:
     """With a dtype it infers in that, and without one it trains in float32."""
 
@@ -52,7 +52,7 @@ def transformer(
 
 
 TEXT, PICTURES = {"input_ids": (8, 512)}, {"pixel_values": (8, 3, 512, 512)}
-SHALLOW = {"num_hidden_layers": 2}
+SHALLOW: dict[str, Any] = {"num_hidden_layers": 2}
 NARROW = SHALLOW | {
     "hidden_size": 1024,
     "intermediate_size": 2816,

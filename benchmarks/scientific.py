@@ -23,6 +23,10 @@ def transform(function: Callable[[torch.Tensor], torch.Tensor], *shape: int) -> 
     return call(lambda pairs: torch.view_as_real(function(torch.view_as_complex(pairs))), (*shape, 2))
 
 
+def spectrum(signals: torch.Tensor) -> torch.Tensor:
+    return torch.view_as_real(torch.fft.rfft(signals))
+
+
 class Recurrent(nn.Module):
     def __init__(self, words: int, width: int) -> None:
         super().__init__()
@@ -65,7 +69,7 @@ SCIENTIFIC: dict[str, Workload] = {
     "fft-rows": transform(torch.fft.fft, 16384, 1024),
     "fft-long": transform(torch.fft.fft, 2**24),
     "fft-images": transform(torch.fft.fft2, 64, 512, 512),
-    "fft-real": call(lambda signals: torch.view_as_real(torch.fft.rfft(signals)), (8192, 4096)),
+    "fft-real": call(spectrum, (8192, 4096)),
     "lstm": recurrent,
     "nms": suppression,
     "roi-align": alignment,

@@ -18,9 +18,9 @@ from exported import EXPORTED
 from packed import PACKED
 from scientific import SCIENTIFIC
 from sweep import SWEEP
-from workloads import WORKLOADS, Step, Target
+from workloads import FIRST_STEPS, WORKLOADS, Step, Target
 
-EVERY_WORKLOAD = WORKLOADS | SWEEP | SCIENTIFIC | HALVES | OPERATORS | EXPORTED | PACKED
+EVERY_WORKLOAD = WORKLOADS | FIRST_STEPS | SWEEP | SCIENTIFIC | HALVES | OPERATORS | EXPORTED | PACKED
 
 
 class Worker:
@@ -76,10 +76,14 @@ class Side:
         self.twin = partial(Side, device, small, **variables)
         self.pipe, theirs = multiprocessing.Pipe()
         with mock.patch.dict(os.environ, variables, REKINDLE_FALLBACK="error"):
-            multiprocessing.get_context("spawn").Process(
-                target=serve, args=(device, small, theirs), daemon=True
-            ).start()
+            context = multiprocessing.get_context("spawn")
+            self.process = context.Process(target=serve, args=(device, small, theirs), daemon=True)
+            self.process.start()
         theirs.close()
+
+    def close(self) -> None:
+        self.pipe.close()
+        self.process.join()
 
     def send(self, method: str, *arguments: object) -> None:
         self.pipe.send((method, arguments))

@@ -33,7 +33,7 @@ def name_of(operator: Any, tensors: list[torch.Tensor]) -> str:
 
 class CallTimer(TorchDispatchMode):
     def __init__(self, device: str) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.device, self.synchronize = device, torch.get_device_module(device).synchronize
         self.times: Times = {}
 
@@ -93,6 +93,16 @@ def print_slowest(ours: Times, theirs: Times, below: float) -> None:
     print(f"\n{len(speeds)} calls of {len(operators)} operators have a geometric mean of {mean:.2f}×.")
 
 
+def compare(names: list[str], peer: str, below: float = 0.5) -> None:
+    def side(device: str) -> Times:
+        command = [sys.executable, __file__, "--side", device, "--only", *names]
+        variables = os.environ | {"REKINDLE_VENDOR": "0", "REKINDLE_FALLBACK": "error"}
+        times: Times = json.loads(subprocess.check_output(command, env=variables).splitlines()[-1])
+        return times
+
+    print_slowest(side("gpu"), side(peer), below)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PROGRAMS, default=list(PROGRAMS), metavar="PROGRAM")
@@ -101,15 +111,9 @@ def main() -> None:
     parser.add_argument("--side", help="time this device, in this process")
     arguments = parser.parse_args()
     if arguments.side:
-        return run_side(arguments.side, arguments.only)
-
-    def side(device: str) -> Times:
-        command = [sys.executable, __file__, "--side", device, "--only", *arguments.only]
-        variables = os.environ | {"REKINDLE_VENDOR": "0", "REKINDLE_FALLBACK": "error"}
-        times: Times = json.loads(subprocess.check_output(command, env=variables).splitlines()[-1])
-        return times
-
-    return print_slowest(side("gpu"), side(arguments.peer), arguments.below)
+        run_side(arguments.side, arguments.only)
+    else:
+        compare(arguments.only, arguments.peer, arguments.below)
 
 
 if __name__ == "__main__":

@@ -119,6 +119,12 @@ MODELS: dict[str, Workload] = {
     "mobilenet": classifier(partial(torchvision.models.mobilenet_v2, dropout=0.0)),
     "gpt2": language_model,
 }
+FIRST_STEPS: dict[str, Workload] = {
+    "efficientnet": classifier(
+        partial(torchvision.models.efficientnet_b0, dropout=0.0, stochastic_depth_prob=0.0)
+    ),
+    "resnet50": MODELS["resnet50"],
+}
 LARGE: dict[str, Workload] = {**MODELS, "matmul": call(torch.mm, (4096, 4096), (4096, 4096))}
 WORKLOADS: dict[str, Workload] = {
     **LARGE,

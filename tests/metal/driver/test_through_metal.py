@@ -5,7 +5,7 @@ import json
 import pytest
 
 from export.files import built_by_cmake
-from quantized.weights import FORMATS
+from quantized.weights import FORMATS, random_weights
 from support import run_python, run_script
 
 pytestmark = pytest.mark.one_in(4)
@@ -119,6 +119,7 @@ def test_mnist_trains():
 @pytest.mark.one_in(12)
 @pytest.mark.parametrize("name", FORMATS)
 def test_packed_weights_match_their_library(name):
+    random_weights(name, 1, 768)  # which skips the test if that library is missing
     run_script(
         f"""
         from quantized.test_formats import check_gradient, check_products, check_widening
