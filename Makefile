@@ -160,7 +160,7 @@ wheel-macos: $(BIN)/.ready $(TENSORFLOW_BIN)/.ready
 test: test-cpp
 	rm -rf build/kernels build/kernels.whole build/opinfo
 	REKINDLE_DUMP_DIR=$(CURDIR)/build/kernels $(SMALL_TESTS) --slice --opinfo-results=build/opinfo
-	REKINDLE_DUMP_DIR=$(CURDIR)/build/kernels $(LARGE_TESTS) --slice
+	REKINDLE_DUMP_DIR=$(CURDIR)/build/kernels $(LARGE_TESTS) --slice --opinfo-results=build/opinfo
 	touch build/kernels.whole
 
 build/kernels.whole: $(shell find src -type f)

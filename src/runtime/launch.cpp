@@ -148,9 +148,11 @@ std::shared_ptr<Launch::Compiling> Launch::start_compiling() const {
   return late;
 }
 
+// A CPU device gains nothing, and Oclgrind crashes if it compiles while it runs.
 bool Launch::may_be_held() const {
-  return !ImmediateLaunches::are_on() && LaunchList::in_preparation() == nullptr && !trace::is_on &&
-         !(expects_refusal_ && stream_.device().info().may_refuse_groups);
+  const driver::DeviceInfo& info = stream_.device().info();
+  return !info.is_cpu && !ImmediateLaunches::are_on() && LaunchList::in_preparation() == nullptr &&
+         !trace::is_on && !(expects_refusal_ && info.may_refuse_groups);
 }
 
 // Lays the values out as C lays out the struct that describe() declares. All targets are little-endian.

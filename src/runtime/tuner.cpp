@@ -102,6 +102,8 @@ Tuner::Choice& Tuner::choice_for(const char* kernel_file, const ShapeClass& shap
   for (const int64_t size : shape_class.sizes) key.add(ceil_log2(size));
   return *choices_.get(key.add(reinterpret_cast<uintptr_t>(kernel_file)), [&] {
     auto choice = std::make_unique<Choice>();
+    choice->kind_is_hot = &hot_kinds_.get(Key(shape_class.kind).add(reinterpret_cast<uintptr_t>(kernel_file)),
+                                          [] { return false; });
     choice->disk_key = concat(REKINDLE_VERSION, "\n", info_.name, "\n", info_.toolchain, "\n",
                               settings().profile, "\n", digest(expanded_file(kernel_file)));
     for (const uint64_t* word = key.begin(); word + 1 != key.end(); ++word)
@@ -136,7 +138,8 @@ int Tuner::known_winner(Choice& choice, const char* kernel_file, const ShapeClas
 
 bool Tuner::turns_hot(Choice& choice) {
   constexpr int very_often = 100;
-  if (depth > 0 || generation_ > 0) return true;
+  // The candidates of a hot kind are compiled, and sizes that drift should have their pauses early.
+  if (depth > 0 || generation_ > 0 || *choice.kind_is_hot) return true;
   if (opener_ == &choice) end_round();
   if (choice.cold_uses++ > 0) return choice.first_round != round_ || choice.cold_uses > very_often;
   choice.first_round = round_;
@@ -159,7 +162,8 @@ int Tuner::decide(Stream& stream, Choice& choice, const Candidates& candidates,
       attempt({ErrorKind::out_of_memory}, [&] { rehearse(Rehearsal::Need::perhaps, candidates, plan()); });
     return candidates.while_cold();
   }
-  if (choice.cold_uses > 0) ++revision_;
+  *choice.kind_is_hot = true;
+  ++revision_;
   if (depth == 0 && !budget_.has_time()) return choice.use_untimed(candidates[0]);
   int winner = -1;
   ++counters.tunings;

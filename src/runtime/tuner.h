@@ -58,7 +58,7 @@ class Tuner {
   void end_round() {
     if (opener_.load(std::memory_order_relaxed) != nullptr && opener_.exchange(nullptr) != nullptr) ++round_;
   }
-  // Grows when a class that has run with its default is settled, which outdates prepared launches.
+  // Grows when a class is settled. Launches that could not be prepared before may then be.
   uint64_t revision() const { return revision_; }
 
   // For tests, while no other thread uses the device: every class is timed again, at its first use.
@@ -81,6 +81,7 @@ class Tuner {
     std::atomic<bool> varies{false};
     int cold_uses = 0;  // this and the next are under `timing_`
     uint64_t first_round = 0;
+    bool* kind_is_hot = nullptr;  // shared by the classes that differ only in their sizes
 
     int keep_timed(int candidate);                                 // for later processes too
     int use_untimed(int candidate) { return winner = candidate; }  // for this process only
@@ -95,6 +96,7 @@ class Tuner {
 
   const driver::DeviceInfo& info_;
   OnceMap<std::unique_ptr<Choice>> choices_;
+  OnceMap<bool> hot_kinds_;
   std::recursive_mutex timing_;
   TimeBudget budget_;
   std::atomic<const Choice*> opener_{nullptr};

@@ -14,7 +14,10 @@ namespace {
 // Its compiler waits until it is let go.
 struct SlowDevice : Disguised {
   // The name is new in each run, so that the cache on disk does not know it.
-  SlowDevice() : Disguised(0) { claims.name = concat(std::random_device{}(), std::random_device{}()); }
+  SlowDevice() : Disguised(0) {
+    claims.name = concat(std::random_device{}(), std::random_device{}());
+    claims.is_cpu = false;
+  }
 
   std::unique_ptr<driver::Kernel> build(const driver::KernelSource& source) override {
     may_go.wait();

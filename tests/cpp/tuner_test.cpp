@@ -60,6 +60,8 @@ TEST_F(TunerTest, AFirstStepTakesTheDefaultsAndTheSecondIsTimed) {
   EXPECT_EQ(tuner.revision(), 0U);
   EXPECT_EQ(step(), (std::vector{6, 6, 6, 6}));
   EXPECT_EQ(tuner.revision(), 3U);
+  shape_class.sizes = {16};
+  EXPECT_EQ(use(tuner, 6), 6);
 }
 
 TEST_F(TunerTest, AStopgapServesOnlyWhileTheClassIsCold) {
@@ -190,7 +192,6 @@ TEST_F(TunerTest, CountsACandidateThatDoesNotCompile) {
       if (candidate == 4 && !Rehearsal::is_on()) fail(ErrorKind::compile, "it does not compile");
     };
   };
-  use(tuner, 5);
   EXPECT_EQ(tuner.choose(stream, kernel_file, shape_class, rank, plan), 5);
   EXPECT_EQ(count, before + 1);
 }

@@ -25,6 +25,7 @@ pytestmark = [pytest.mark.one_in(1), pytest.mark.every_release]
 DTYPES = ["float32", "float64", "float16", "bfloat16", "int64", "bool", "complex64"]
 DTYPES += ["uint8", "int8", "int16", "int32", "complex128"]
 ONE_IN = 50  # of the other dtypes' entries
+WITH_LARGE_SAMPLES = ["grid_sampler_3d"]  # which take minutes without PoCL's optimiser
 FORM_SAMPLES = 3  # how many samples also run in the out= and in-place forms
 
 # As in torch.cuda, these return the mean and the spread of a half input in float32.
@@ -64,14 +65,17 @@ def has_arbitrary_values(op):
 def pytest_generate_tests(metafunc):
     chosen = metafunc.config.getoption("--dtypes")
     in_full = DTYPES if chosen == "all" else (chosen or "float32").split(",")
-    cases, share = {}, metafunc.config.getoption("--one-in")
+    cases, share = [], metafunc.config.getoption("--one-in")
     for op in (op for op in ENTRIES if is_due(op.full_name, share)):
         for name in DTYPES:
             case = f"{op.full_name}-{name}"
             sampled = not chosen and is_due(case, ONE_IN)
             if (name in in_full or sampled) and op.supports_dtype(getattr(torch, name), "cpu"):
-                cases[case] = op, getattr(torch, name)
-    metafunc.parametrize(("op", "dtype"), cases.values(), ids=cases)
+                is_large = op.name in WITH_LARGE_SAMPLES and metafunc.config.getoption("--slice")
+                cases.append(
+                    pytest.param(op, getattr(torch, name), id=case, marks=[pytest.mark.large] * is_large)
+                )
+    metafunc.parametrize(("op", "dtype"), cases)
 
 
 def on_both(run, moved, sample):

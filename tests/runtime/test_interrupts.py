@@ -117,13 +117,14 @@ COLD = """
     ones, weight = (torch.ones(33, 33, dtype=torch.float16).gpu() for _ in range(2))
     ones.neg().cpu()
     def interrupt(call):
-        compiles = rekindle.counters()["compiles"]
+        compiled = lambda: os.listdir(os.environ["REKINDLE_CACHE_DIR"] + "/kernels")
+        before = compiled()
         try:
             press_ctrl_c_at_the_next_compile()
             call()
             torch.gpu.synchronize()
         except KeyboardInterrupt:
-            assert rekindle.counters()["compiles"] == compiles, "it waited for the compile"
+            assert compiled() == before, "it waited for the compile"
         else:
             assert False, "no interrupt"
 """
@@ -141,6 +142,7 @@ def test_ctrl_c_ends_a_compile_forward_and_backward_and_the_process_exits_cleanl
     interrupt(lambda: ones @ weight)
     result = ones @ weight.requires_grad_()
     assert result.cpu().eq(33).all()
+    weight.register_hook(lambda gradient: torch.gpu.synchronize())
     interrupt(lambda: result.backward(ones, retain_graph=True))
     result.backward(ones)
     assert weight.grad.cpu().eq(33).all()

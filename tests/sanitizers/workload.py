@@ -194,7 +194,8 @@ def recurrent():
     if importlib.util.find_spec("torchaudio"):
         lfilter = importlib.import_module("torchaudio.functional").lfilter
         check(lfilter, sample(3, 21), 0.1 ** torch.arange(11.0), sample(11) / 8)
-    torch.nn.GRUCell(3, 5).gpu()(sample(2, 3).gpu()).sum().backward()
+    gates = sample(2, 15).gpu().requires_grad_()  # torch 2.2's GRUCell takes this operator for "cuda" alone
+    torch.ops.aten._thnn_fused_gru_cell(gates, gates, sample(2, 5).gpu())[0].sum().backward()
 
 
 def optimizer():

@@ -81,6 +81,8 @@ py::list probe_libraries(int device) {
 }
 
 py::dict read_counters() {
+  // So that the operators which have returned count with their compiles.
+  if (counters.launches > 0 && !in_bad_fork()) current_stream(current_device()).queue().await_kernels();
   return py::dict("launches"_a = counters.launches.load(), "compiles"_a = counters.compiles.load(),
                   "bytes_to_host"_a = counters.bytes_to_host.load(),
                   "bytes_to_device"_a = counters.bytes_to_device.load(),
