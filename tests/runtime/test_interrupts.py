@@ -45,7 +45,8 @@ def keep_busy():
     while seconds < BUSY_SECONDS / 100:
         size *= 2
         matrix = torch.full((size, size), 1 / size, device="gpu")
-        (matrix @ matrix * size)[0, 0].item()
+        for _ in range(2):  # to compile, and to tune
+            (matrix @ matrix * size)[0, 0].item()
         start = time.perf_counter()
         (matrix @ matrix)[0, 0].item()
         seconds = time.perf_counter() - start

@@ -58,6 +58,13 @@ void FusedKernel::declare(Launch& launch, const Addresses& addresses) const {
     launch.scalars(numbers_name(computed), computed, numbers.data(), static_cast<int>(numbers.size()));
   if (signature.fault != nullptr) launch.may_fault(*signature.fault);
   launch.flag("quads", quads);
+  if (lanes_.may_split || !quads || lanes_.columns()) return;
+  int64_t moving = 0;
+  for (int form = 0; form < inner.forms.size(); ++form) {
+    if (inner.forms[form].back() > 1) return;
+    moving |= inner.forms[form].back() << form;
+  }
+  launch.define("MOVING_FORMS", moving);
 }
 
 void FusedKernel::declare_epilogue(Launch& launch, const Addresses& addresses) const {
