@@ -20,7 +20,9 @@ class Failure:
     error: str  # a regular expression for the start of the fault
     before: str = "99"  # a release of torch
     with_float64: bool = True  # whether it also fails on a device that has float64
-    always: bool = True  # otherwise the last digits decide, and a pass is no fault
+    always: bool = (
+        True  # otherwise the last digits, the samples or the release decide, and a pass is no fault
+    )
 
     def covers(self, sample, fault):
         first, rest, options = sample
@@ -59,6 +61,14 @@ FAILURES = [
         "*polygamma*-int8 *polygamma*-int16",
         lambda x, n: n == 1 and (x < 0).any(),
         VALUES + ".*difference: inf",
+    ),
+    Failure(
+        "At its poles, the negative integers, the CPU's trigamma gives a large number. Ours gives infinity.",
+        "*polygamma*-int32 *polygamma*-int64",
+        lambda x, n: n == 1 and (x < 0).any(),
+        VALUES + ".*difference: inf",
+        before="2.7",
+        always=False,
     ),
     Failure(
         "The gradient is ill-conditioned: a rounding of the input moves the CPU's as far as ours is off.",
@@ -107,6 +117,7 @@ FAILURES = [
         lambda gradient, result, *rest: not result.is_contiguous(),
         f"{VALUES}|{GRADIENTS}",
         before="2.7",
+        always=False,
     ),
     Failure(
         "Torch asks for float64 in the gradient of renorm, and for the statistics of an empty batch.",

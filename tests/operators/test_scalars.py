@@ -53,7 +53,8 @@ def is_comparable(family, name, number, dtype):
         return not abs(number) > 2**30
     wraps = is_among(family, BOUNDING) and dtype == torch.uint8 and number < 0
     is_off = is_among(family, EARLIER_CPU_IS_OFF) or (name == "alpha" and number == -(2**63))
-    wraps |= family == "range" and name == "step" and number == 2**63
+    # It also casts the numbers of a range of integers before it checks them.
+    is_off |= family == "range" and dtype in INTEGERS and (number == 2**63 or -1 < number < 0)
     return not (IS_EARLIER_TORCH and (wraps or is_off))
 
 
