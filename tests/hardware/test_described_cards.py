@@ -25,7 +25,7 @@ def group_sizes(sources):
 
 @pytest.mark.parametrize("target", ["gfx803", "sm_70"])
 def test_the_tuner_times_large_tiles_and_a_small_one(tmp_path, target):
-    _, sources = run_on(CARDS[target], tmp_path, PRODUCT, REKINDLE_TUNE=1)
+    _, sources = run_on(CARDS[target], tmp_path, f"{PRODUCT}; {PRODUCT}", REKINDLE_TUNE=1)
     assert any(LEAN in source for source in sources)
     assert any("#define THREAD_ROWS 8\n" in source for source in sources)
 

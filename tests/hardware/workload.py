@@ -5,6 +5,7 @@ import warnings
 from itertools import islice
 
 import torch
+import torch.nn.functional as F
 import torchvision
 
 from quantized.weights import FORMATS, moved, random_weights
@@ -27,6 +28,21 @@ def multiply_packed(name, dtype):
         product = linear(x, matrix)
     product.backward(product)
     widened(matrix, dtype)
+
+
+def move_and_draw():
+    halves = torch.randn(1024, 2048, dtype=torch.float16, device="gpu")
+    torch.cat([halves[:1] @ (halves + halves).t()] * 3, 1)
+    volumes = torch.empty(2, 8, 32, 32, 32, device="gpu", requires_grad=True)
+    larger = F.interpolate(F.max_pool3d(volumes, 3, 1, 1), scale_factor=2, mode="trilinear")
+    larger.backward(larger)
+    if torch.gpu.get_device_properties().fp64:
+        halves.double() @ halves.double().t()
+
+
+@torch.compile(dynamic=False)
+def fused_rows(table, tokens):
+    return (F.layer_norm(table[tokens] + 1, table.shape[1:], table[0]) / 8).softmax(-1)
 
 
 def run_entries(one_in):
@@ -69,6 +85,8 @@ for length in (400, 1009):
     torch.fft.rfft(torch.empty(256, length, device="gpu"))
 torch.empty(100_000, device="gpu").kthvalue(5000)
 torch.nn.GRU(8, 8).gpu()(torch.empty(2, 4, 8, device="gpu"))[0].sum().backward()
+move_and_draw()
 if sys.argv[1:]:
+    fused_rows(torch.empty(9, 4096, device="gpu"), torch.empty(2, dtype=torch.long, device="gpu"))
     run_entries(int(sys.argv[1]))
 torch.gpu.synchronize()

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 import rekindle
-from support import PLAIN_TILES, assert_same, check, launches_of, sample, scattered
+from support import PLAIN_TILES, assert_same, check, forced_candidate, launches_of, sample, scattered
 from support.releases import needs_later_torch
 
 
@@ -75,6 +75,13 @@ def test_channels_last_stays_channels_last():
 @pytest.mark.parametrize("dtype", [torch.float16, torch.int64, torch.complex64], ids=str)
 def test_other_dtypes_with_a_split_depth(dtype):
     check(torch.bmm, sample(1, 5, 700, dtype=dtype), sample(1, 700, 3, dtype=dtype))
+
+
+@pytest.mark.parametrize("tile", [12, 20], ids=["wide", "leanest"])
+@pytest.mark.parametrize("dtype", [torch.float64, torch.complex64, torch.int64], ids=str)
+def test_wide_numbers_find_their_places_in_a_tile(dtype, tile):
+    with forced_candidate(tile):
+        check(torch.mm, sample(132, 20, dtype=dtype), sample(20, 68, dtype=dtype))
 
 
 # Four elements in one access, and then one by one.

@@ -250,6 +250,8 @@ def compiled():
             (hidden * hidden).sum(0).sqrt(),
             (x * 2).amax(1) + 1,
             weight / weight.square().sum(1, True),
+            F.layer_norm(x[(x[:, 0] > 0).long() - 1] + 1, x.shape[1:]),
+            torch.cat([(weight * 2).softmax(1), weight.sin()], 1),
         )
 
     for shapes in [((36, 600), (600, 12)), ((601, 17), (17, 19))]:
