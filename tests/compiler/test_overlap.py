@@ -8,6 +8,7 @@ from torch import nn
 
 import rekindle
 from support import assert_same, check, sample
+from support.releases import needs_later_torch
 
 
 def shifts(target, source):
@@ -150,3 +151,22 @@ def test_no_shared_element_is_missed():
         is_shared = any(torch.isin(views[0].contiguous(), view.contiguous()).any() for view in views[1:])
         outcomes.add((is_shared, rekindle._C.writes_overlap([7, *moved], [1])))
     assert {(True, True), (False, False)} <= outcomes and (True, False) not in outcomes
+
+
+@needs_later_torch
+@pytest.mark.parametrize("step", [1, 2], ids=["dense", "gaps"])
+@pytest.mark.parametrize("rows", [None, slice(None), 0, slice(1, 3)], ids=str)
+def test_a_returned_view_of_a_written_input_keeps_its_place_in_the_storage(rows, step):
+    def write(x, y):
+        x.mul_(y) if rows is None else (x if rows == slice(None) else x[rows]).copy_(y)
+        if rows == 0:
+            x.diagonal().copy_(y * 3)
+        return x[1:].unflatten(1, (2, -1))
+
+    def run(function, device):
+        x = torch.arange(99.0).to(device)[7 : 7 + 24 * step : step].view(6, 4)
+        return function(x, -torch.arange(4.0).to(device))
+
+    assert torch.equal(
+        run(torch.compile(write, dynamic=True, fullgraph=True), "gpu").cpu(), run(write, "cpu")
+    )

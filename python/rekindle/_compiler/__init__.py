@@ -27,6 +27,7 @@ from .in_place import write_in_place
 from .layouts import choose_layouts
 from .overlap import eager_on_overlap, refusing_overlap
 from .packed_inputs import with_plain_blocks
+from .returned_views import return_views_of_inputs
 from .saving import forget_pooled_inputs, forget_unused_random_states
 from .stages import compile_stages
 
@@ -42,6 +43,10 @@ def _arranged(module: GraphModule) -> GraphModule:
 
 def _for_inference(module: GraphModule) -> GraphModule:
     return write_in_place(choose_between_halves(share_heads(_arranged(module))))
+
+
+def _compile_forward(module: GraphModule) -> Callable[[list[Any]], Any]:
+    return refusing_overlap(compile_stages(return_views_of_inputs(module)))
 
 
 def _partition(joint: GraphModule, *arguments: Any, **keywords: Any) -> tuple[GraphModule, GraphModule]:
@@ -68,9 +73,9 @@ def compile_graph(module: GraphModule, example_inputs: Sequence[Any]) -> Callabl
 
 def _compile(module: GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
     backend = aot_autograd(
-        fw_compiler=lambda traced, _: refusing_overlap(compile_stages(traced)),
+        fw_compiler=lambda traced, _: _compile_forward(traced),
         bw_compiler=lambda traced, _: compile_stages(traced),
-        inference_compiler=lambda traced, _: refusing_overlap(compile_stages(_for_inference(traced))),
+        inference_compiler=lambda traced, _: _compile_forward(_for_inference(traced)),
         decompositions=DECOMPOSITIONS,
         partition_fn=_partition,
         keep_inference_input_mutations=True,
