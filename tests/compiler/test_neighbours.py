@@ -8,6 +8,7 @@ import torch.nn.functional as F
 
 from compiler.checks import check_compiled, launches, leaf
 from support import assert_same, launches_of, sample
+from support.releases import later_only
 
 TOKENS = torch.tensor([[3, 0, 6], [6, 1, 1]])
 
@@ -40,7 +41,7 @@ def test_a_fused_softmax_treats_infinities_as_eager_mode_does():
         check_compiled(function, rows, torch.zeros(3))
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("dtype", [torch.float32, later_only(torch.float16), torch.bfloat16], ids=str)
 def test_a_layer_norm_writes_its_rows_where_a_copy_would(dtype):
     inputs = sample(2, 6, 2, 24).to(dtype), sample(24).to(dtype)
     assert launches(check_compiled(windows, *inputs), *inputs) == 1
