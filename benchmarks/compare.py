@@ -17,6 +17,7 @@ import survey
 import torch
 from cliffs import HALVES, OPERATORS
 from exported import EXPORTED
+from irregular import IRREGULAR
 from packed import FEW_INPUTS, MANY_INPUTS
 from programs import PROGRAMS
 from scientific import SCIENTIFIC
@@ -33,6 +34,7 @@ TABLES = [
     "half",
     "scientific",
     "operators",
+    "irregular",
     "programs",
     "compiled",
     "exported",
@@ -170,6 +172,9 @@ class Report:
         self.table("Other operators", OPERATORS, self.each_driver())
         halves = [replace(column, precision="fp16") for column in self.each_driver()]
         self.table("Half precision", HALVES, halves)
+
+    def irregular(self) -> None:
+        self.table("Sparse and jagged tensors, and graphs", IRREGULAR, self.each_driver())
 
     def exported(self) -> None:
         self.table("Model files", EXPORTED, self.each_driver())

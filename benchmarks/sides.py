@@ -15,12 +15,15 @@ from unittest import mock
 import torch
 from cliffs import HALVES, OPERATORS
 from exported import EXPORTED
+from irregular import IRREGULAR
 from packed import PACKED
 from scientific import SCIENTIFIC
 from sweep import SWEEP
 from workloads import FIRST_STEPS, WORKLOADS, Step, Target
 
-EVERY_WORKLOAD = WORKLOADS | FIRST_STEPS | SWEEP | SCIENTIFIC | HALVES | OPERATORS | EXPORTED | PACKED
+EVERY_WORKLOAD = (
+    WORKLOADS | FIRST_STEPS | SWEEP | SCIENTIFIC | HALVES | OPERATORS | IRREGULAR | EXPORTED | PACKED
+)
 
 
 class Worker:

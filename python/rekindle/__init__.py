@@ -8,17 +8,20 @@ __path__.append(_compatibility.adapter_folder())  # where `_C` is found
 
 from . import _C, _registration, _wrappers  # noqa: E402
 from ._build import VERSION as __version__  # noqa: E402
+from ._kernels import Kernel, kernel  # noqa: E402
 from ._model_errors import UnsupportedModelError  # noqa: E402
 from ._models import LoadedModel, export, load  # noqa: E402
 from ._wrappers import as_cuda  # noqa: E402
 
 __all__ = [
+    "Kernel",
     "LoadedModel",
     "UnsupportedModelError",
     "__version__",
     "as_cuda",
     "counters",
     "export",
+    "kernel",
     "load",
     "recoveries",
 ]

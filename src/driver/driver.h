@@ -58,7 +58,7 @@ struct DeviceInfo {
   Datasheet datasheet;
 };
 
-class Buffer {
+class Buffer : public std::enable_shared_from_this<Buffer> {
  public:
   virtual ~Buffer() = default;
   // The address that vendor libraries take. Null if the API has none.
@@ -158,6 +158,8 @@ class Queue {
   virtual int end_batch() noexcept { return 0; }
 };
 
+class Interop;
+
 class Device {
  public:
   virtual ~Device() = default;
@@ -168,6 +170,10 @@ class Device {
   virtual std::unique_ptr<Buffer> allocate(int64_t bytes) = 0;
   virtual std::unique_ptr<PinnedBuffer> allocate_pinned(int64_t bytes) = 0;
   virtual std::unique_ptr<Queue> create_queue() = 0;
+  // The one that keeps in order with other libraries' default queue, if the API has such a thing.
+  virtual std::unique_ptr<Queue> create_default_queue() { return create_queue(); }
+  // Null if other libraries cannot share this API's memory.
+  virtual Interop* interop() { return nullptr; }
   virtual std::unique_ptr<Kernel> build(const KernelSource& source) = 0;
   virtual std::unique_ptr<Kernel> load(const KernelSource& source, const std::string& binary) = 0;
 };

@@ -17,7 +17,7 @@ namespace {
 Key circumstances_of(Stream& stream) {
   const vendor::Flags flags = vendor::read_flags.load()();
   Key key;
-  key.add(reinterpret_cast<uintptr_t>(&stream));
+  key.add(reinterpret_cast<uintptr_t>(&stream)).add(stream.recording() != nullptr ? 1 : 0);
   for (const bool flag : {stream.device().tuner().enabled(), flags.tf32_products, flags.tf32_convolutions,
                           flags.convolutions, flags.benchmark, flags.deterministic})
     key.add(flag ? 1 : 0);

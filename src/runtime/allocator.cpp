@@ -43,7 +43,8 @@ Address Allocator::allocate(int64_t bytes, driver::Queue& queue, const Origin& o
   if (exact) release_free_segments();
   const int64_t size = round_up(bytes, exact ? 4 : alignment);
   const bool is_small = size <= largest_small_block;
-  Pool& pool = pools_[{&queue, is_small}];
+  const auto number = private_pools_.find(&queue);
+  Pool& pool = pools_[{&queue, number != private_pools_.end() ? number->second : 0, is_small}];
   pool.queue = &queue;
   pool.is_small = is_small;
 
@@ -79,8 +80,8 @@ void Allocator::free(Address address) noexcept {
 }
 
 void Allocator::record_use(Address address, driver::Queue& queue) {
-  if (address == 0) return;
   const std::lock_guard lock(mutex_);
+  if (segments_.count(segment_start(address)) == 0) return;  // no memory, or another library's
   Block* block = block_holding(address);
   require(block != nullptr && !block->is_free, "record_stream: the memory is not an allocated block");
   auto& users = block->other_users;
@@ -107,6 +108,24 @@ void Allocator::release_cache() {
   const std::lock_guard lock(mutex_);
   collect_retired(true);
   release_free_segments();
+  for (auto at = pools_.begin(); at != pools_.end();)
+    at = at->second.segments == 0 ? pools_.erase(at) : std::next(at);
+}
+
+void Allocator::set_private_pool(driver::Queue& queue, uint64_t number) {
+  const std::lock_guard lock(mutex_);
+  private_pools_.erase(&queue);
+  if (number != 0) private_pools_[&queue] = number;
+}
+
+Address Allocator::address_of_native(const void* native) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [start, buffer] : segments_) {
+    const Address distance =
+        reinterpret_cast<uintptr_t>(native) - reinterpret_cast<uintptr_t>(buffer->native());
+    if (segment_start(distance) == 0 && block_holding(start + distance) != nullptr) return start + distance;
+  }
+  return 0;
 }
 
 Allocator::Block* Allocator::take_cached(Pool& pool, int64_t bytes) {
@@ -143,6 +162,7 @@ Allocator::Block* Allocator::add_segment(Pool& pool, int64_t needed, int64_t pre
   if (!buffer) return nullptr;
   const Address address = map_segment(*buffer, device_index_);
   segments_[address] = std::move(buffer);
+  ++pool.segments;
   statistics_.reserved.add(pool.is_small, bytes);
   return &(blocks_[address] = Block{address, bytes, 0, &pool, nullptr, nullptr, false, {}});
 }
@@ -215,7 +235,7 @@ int64_t Allocator::release_free_segments(Pool& pool) {
   int64_t released = 0;
   for (auto at = pool.free_blocks.begin(); at != pool.free_blocks.end();) {
     Block& block = **at++;
-    if (!block.is_whole_segment()) continue;
+    if (!block.is_whole_segment() || segments_.at(block.address).use_count() > 1) continue;
     if (released == 0) pool.queue->finish();  // queued work may still use the segments
     released += block.bytes;
     statistics_.reserved.remove(pool.is_small, block.bytes);
@@ -224,6 +244,7 @@ int64_t Allocator::release_free_segments(Pool& pool) {
     blocks_.erase(address);
     unmap_segment(address);
     segments_.erase(address);
+    --pool.segments;
   }
   return released;
 }

@@ -36,6 +36,11 @@ class Allocator {
   Origin origin_of(Address address);
   // Once freed, the block is not reused until this other queue has done the work that it had by then.
   void record_use(Address address, driver::Queue& queue);
+  // From now on the queue's blocks come from the pool of this number, and return to it. Zero is the common
+  // one.
+  void set_private_pool(driver::Queue& queue, uint64_t number);
+  // Zero unless that address of the driver's own is in a segment.
+  Address address_of_native(const void* native);
   // Gives unused segments back to the driver.
   void release_cache();
 
@@ -61,6 +66,7 @@ class Allocator {
     driver::Queue* queue = nullptr;
     bool is_small = false;
     std::set<Block*, BySize> free_blocks;
+    int segments = 0;
   };
   struct Block {
     Address address = 0;
@@ -99,8 +105,9 @@ class Allocator {
   std::atomic<int64_t> limit_;
   std::mutex mutex_;
   std::unordered_map<Address, Block> blocks_;
-  std::unordered_map<Address, std::unique_ptr<driver::Buffer>> segments_;
-  std::map<std::pair<driver::Queue*, bool>, Pool> pools_;  // by queue, and small or large
+  std::unordered_map<Address, std::shared_ptr<driver::Buffer>> segments_;  // shared with recordings
+  std::map<std::tuple<driver::Queue*, uint64_t, bool>, Pool> pools_;  // by queue, number, and small or large
+  std::map<driver::Queue*, uint64_t> private_pools_;
   std::list<Retiring> retiring_;
   MemoryStatistics statistics_;
   int64_t highest_demand_ = 0;  // the allocated peak, which users cannot reset

@@ -45,6 +45,12 @@ class Device {
   // Waits for all work, and raises no fault.
   void drain();
 
+  // Whether another library may have queued work on memory that we use. See sharing.h.
+  bool shares_memory() const { return shares_memory_.load(std::memory_order_relaxed); }
+  void begin_sharing_memory() {
+    if (!shares_memory_.exchange(true)) drain();
+  }
+
   // For queued work that was given up, so that its results are wrong. The host's next wait raises.
   void report_failure(const std::string& message);
   void raise_failure();
@@ -59,6 +65,7 @@ class Device {
   std::mutex streams_mutex_;
   std::array<std::atomic<Stream*>, stream_count> streams_{};
   std::atomic<unsigned> pooled_{0};
+  std::atomic<bool> shares_memory_{false};
   std::mutex failure_mutex_;
   std::atomic<bool> has_failure_{false};
   std::string failure_;

@@ -4,6 +4,7 @@
 
 #include "runtime/kernel_cache.h"
 #include "runtime/launch_list.h"
+#include "runtime/recording.h"
 #include "runtime/rehearsal.h"
 #include "runtime/trace.h"
 
@@ -98,6 +99,15 @@ Launch& Launch::scalars(const char* name, Dtype dtype, const Scalar* values, int
   return add({name, Kind::scalars, computed, is_array ? count : 0});
 }
 
+Launch& Launch::random(const RandomState& state) {
+  const RandomState& now = state.of_replay ? *state.of_replay : state;
+  scalar("seed", Dtype::u64, static_cast<int64_t>(now.seed));
+  scalar("offset", Dtype::u64, static_cast<int64_t>(now.offset));
+  replayed_state_ = state.of_replay;
+  entries_to_random_end_ = entries_.size();
+  return *this;
+}
+
 Launch& Launch::walk(const char* name, const Walk& walk, int fixed_rank) {
   const int capacity = fixed_rank > 0 ? fixed_rank : static_cast<int>(round_up(std::max(walk.rank(), 1), 4));
   require(walk.rank() <= capacity, name_, ": the shape ", walk.sizes, " has more than ", capacity,
@@ -148,15 +158,17 @@ std::shared_ptr<Launch::Compiling> Launch::start_compiling() const {
   return late;
 }
 
-// A CPU device gains nothing, and Oclgrind crashes if it compiles while it runs.
+// A CPU device gains nothing, and Oclgrind crashes if it compiles while it runs. Another library's kernels
+// would overtake a held launch.
 bool Launch::may_be_held() const {
   const driver::DeviceInfo& info = stream_.device().info();
-  return !info.is_cpu && !ImmediateLaunches::are_on() && LaunchList::in_preparation() == nullptr &&
-         !trace::is_on && !(expects_refusal_ && info.may_refuse_groups);
+  return !info.is_cpu && !stream_.device().shares_memory() && !ImmediateLaunches::are_on() &&
+         LaunchList::in_preparation() == nullptr && !doubts_source_ && !trace::is_on &&
+         !(expects_refusal_ && info.may_refuse_groups);
 }
 
 // Lays the values out as C lays out the struct that describe() declares. All targets are little-endian.
-size_t Launch::pack_parameters(unsigned char* bytes) const {
+size_t Launch::pack_parameters(unsigned char* bytes, int entry_count) const {
   const size_t index_bytes = needs_wide_index() ? 8 : 4;
   const int64_t* word = words_.begin();
   size_t size = 0, widest = 4;
@@ -169,7 +181,8 @@ size_t Launch::pack_parameters(unsigned char* bytes) const {
     for (; count > 0; --count, size += width)
       width == 4 ? std::memcpy(bytes + size, word++, 4) : std::memcpy(bytes + size, word++, 8);
   };
-  for (const Entry& entry : entries_) {
+  for (int i = 0; i < entry_count; ++i) {
+    const Entry& entry = entries_[i];
     const int64_t length = std::max<int64_t>(entry.value, 1);
     if (entry.kind == Kind::scalars) {
       align(size_of(entry.dtype));
@@ -191,7 +204,7 @@ void Launch::run(Grid grid) {
           ": the launch has too many work groups");
   note_index(grid.x * group_size_);
   alignas(16) ParameterBytes parameters;
-  const size_t bytes = pack_parameters(parameters.data());
+  const size_t bytes = pack_parameters(parameters.data(), entries_.size());
   if (static_cast<int64_t>(bytes) + int64_t{16} * buffers_.size() > driver::max_argument_bytes) {
     fail(ErrorKind::unsupported, name_, ": the tensors have too many dimensions");
   }
@@ -214,6 +227,11 @@ void Launch::run(Grid grid) {
                               std::move(late)};
   const driver::Arguments arguments{buffers_.begin(), buffers_.size(), parameters.data(), bytes};
   if (LaunchList* const list = LaunchList::in_preparation()) return list->add(submission, arguments);
+  if (Recording* const recording = replayed_state_ ? stream_.recording() : nullptr) {
+    ParameterBytes head;
+    const size_t end = pack_parameters(head.data(), entries_to_random_end_);
+    return recording->add(submission, arguments, {replayed_state_, end - 2 * sizeof(uint64_t)});
+  }
   submission.send(stream_, arguments);
 }
 

@@ -4,6 +4,7 @@
 #include "runtime/device.h"
 #include "runtime/fault.h"
 #include "runtime/key.h"
+#include "runtime/random_state.h"
 #include "runtime/walk.h"
 
 namespace rekindle {
@@ -51,6 +52,8 @@ class Launch {
     return scalars(name, dtype, &value, 1, false);
   }
   Launch& scalars(const char* name, Dtype dtype, const Scalar* values, int count, bool is_array = true);
+  // As `seed` and `offset`.
+  Launch& random(const RandomState& state);
   // For WALK. One kernel serves ranks up to 4, unless `fixed_rank` makes the rank a compile-time constant.
   Launch& walk(const char* name, const Walk& walk, int fixed_rank = 0);
 
@@ -64,6 +67,12 @@ class Launch {
   // For a caller that has an answer if the driver refuses the group's size: `run` then raises that at once.
   Launch& expect_refusal() {
     expects_refusal_ = true;
+    return *this;
+  }
+
+  // `run` then waits for the compiler, and raises its errors at once.
+  Launch& doubt_source() {
+    doubts_source_ = true;
     return *this;
   }
 
@@ -106,15 +115,17 @@ class Launch {
   bool may_be_held() const;
   std::shared_ptr<Compiling> start_compiling() const;
   driver::KernelSource describe() const;
-  size_t pack_parameters(unsigned char* bytes) const;
+  size_t pack_parameters(unsigned char* bytes, int entry_count) const;
 
   Stream& stream_;
   const char *file_, *name_;
   int group_size_ = default_group_size, resident_groups_ = 1;
   int fault_buffer_ = -1;
+  std::shared_ptr<const RandomState> replayed_state_;
+  int entries_to_random_end_ = 0;
   int64_t largest_index_ = 0;
   double work_ = 0;
-  bool expects_refusal_ = false;
+  bool expects_refusal_ = false, doubts_source_ = false;
   Key key_;
   FixedVector<Entry, 80> entries_;
   FixedVector<driver::Location, driver::max_launch_buffers> buffers_;

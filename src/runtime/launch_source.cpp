@@ -114,7 +114,7 @@ driver::KernelSource Launch::describe() const {
           group_size_,
           resident_groups_,
           buffers_.size(),
-          static_cast<int64_t>(pack_parameters(parameters.data()))};
+          static_cast<int64_t>(pack_parameters(parameters.data(), entries_.size()))};
 }
 
 }  // namespace rekindle

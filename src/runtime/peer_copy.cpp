@@ -2,6 +2,7 @@
 
 #include "runtime/device.h"
 #include "runtime/pinned_pool.h"
+#include "runtime/recording.h"
 #include "runtime/trace.h"
 
 namespace rekindle {
@@ -27,6 +28,7 @@ void copy_through_host(Stream& receiver, Address to, Stream& sender, Address fro
 
 void copy_between(Stream& receiver, Address to, Stream& sender, Address from, int64_t bytes) {
   if (bytes == 0) return;
+  for (const Stream* stream : {&receiver, &sender}) Recording::refuse(*stream, "copies between devices");
   const driver::Location target = resolve(to, receiver.device().index());
   if (!sender.queue().reaches(*target.buffer)) return copy_through_host(receiver, to, sender, from, bytes);
   sender.wait_for(Event(receiver, false));

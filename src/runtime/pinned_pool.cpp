@@ -5,6 +5,7 @@
 #include "base/integers.h"
 #include "base/recovery.h"
 #include "runtime/device.h"
+#include "runtime/recording.h"
 
 namespace rekindle {
 
@@ -57,6 +58,7 @@ void PinnedPool::collect_retired(bool wait) {
   for (auto next = retiring_.begin(); next != retiring_.end();) {
     const auto at = next++;
     Block& block = **at;
+    if (block.buffer.use_count() > 1) continue;
     if (!std::all_of(block.last_uses.begin(), block.last_uses.end(), has_passed)) continue;
     block.last_uses.clear();
     demand_ -= block.requested;
@@ -101,7 +103,9 @@ bool PinnedPool::holds(const void* pointer) {
 void PinnedPool::record_use(const void* pointer, Stream& stream) {
   const Event end = stream.end_of_transfer();
   const std::lock_guard lock(mutex_);
-  find(pointer)->last_uses.insert_or_assign(&stream, end);
+  Block& block = *find(pointer);
+  block.last_uses.insert_or_assign(&stream, end);
+  if (Recording* recording = stream.recording()) recording->keep_alive(block.buffer);
 }
 
 PinnedPool& pinned_pool() {

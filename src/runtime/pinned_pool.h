@@ -22,7 +22,7 @@ class PinnedPool {
 
  private:
   struct Block {
-    std::unique_ptr<driver::PinnedBuffer> buffer;
+    std::shared_ptr<driver::PinnedBuffer> buffer;  // with the recordings that use it
     int64_t bytes = 0, requested = 0;
     std::map<const Stream*, Event> last_uses;
   };

@@ -5,6 +5,7 @@
 #include "runtime/device.h"
 #include "runtime/launch_list.h"
 #include "runtime/ledger.h"
+#include "runtime/recording.h"
 #include "runtime/trace.h"
 #include "runtime/tuner.h"
 #include "runtime/waiting.h"
@@ -29,9 +30,20 @@ void wait_for_backlog(Stream& stream) {
   backlog_of(stream).store(0, std::memory_order_relaxed);
 }
 
-Event::Event(Stream& stream, bool timed) : stream_(&stream), timed_(timed), marker_(stream.record(timed)) {}
+Event::Event(Stream& stream, bool timed) : stream_(&stream), timed_(timed), marker_(stream.record(timed)) {
+  if (Recording* recording = stream.recording()) {
+    is_recorded_ = true;
+    recording_ = recording->weak_from_this();
+  }
+}
+
+std::shared_ptr<Recording> Event::open_recording() const {
+  const std::shared_ptr<Recording> recording = recording_.lock();
+  return recording && recording->is_open() ? recording : nullptr;
+}
 
 bool Event::query() const {
+  if (open_recording()) Recording::refuse("asks whether the device has reached an event");
   if (!done()) return false;
   stream_->device().raise_failure();
   Ledger::current().raise_errors();
@@ -39,6 +51,7 @@ bool Event::query() const {
 }
 
 void Event::wait() const {
+  if (open_recording()) Recording::refuse("waits for an event");
   if (may_take_long(*stream_) && !done()) Wait().until([this] { return done(); });
   marker_->wait();
   stream_->device().raise_failure();
@@ -50,6 +63,7 @@ double Event::milliseconds_since(const Event& start) const {
           "Both events must be created with enable_timing=True to give an elapsed time");
   require(&stream_->device() == &start.stream_->device(),
           "Both events must be on one device to give an elapsed time");
+  require(!is_recorded_ && !start.is_recorded_, "Events inside a graph have no elapsed time");
   require(done() && start.done(), "Both events must be completed before calculating elapsed time");
   return marker_->milliseconds_since(*start.marker_);
 }
@@ -57,7 +71,8 @@ double Event::milliseconds_since(const Event& start) const {
 Stream::Stream(Device& device, int number)
     : device_(device),
       number_(number),
-      queue_(std::make_unique<HoldingQueue>(device.driver().create_queue())),
+      queue_(std::make_unique<HoldingQueue>(number == 0 ? device.driver().create_default_queue()
+                                                        : device.driver().create_queue())),
       placeholder_(device.driver().allocate(sizeof(FaultRecord))) {
   if (!placeholder_)
     fail(ErrorKind::out_of_memory, "gpu:", device.index(), " has no memory left for a stream");
@@ -70,12 +85,16 @@ driver::Location Stream::locate(Address address) const {
 
 void Stream::start_upload(Address to, const void* from, int64_t bytes) {
   if (bytes == 0) return;
+  if (Recording* open = recording())
+    return open->add([=](Stream& stream) { stream.start_upload(to, from, bytes); }, {to});
   trace::run(*this, trace::Kind::transfer, "Memcpy HtoD", [&] { queue_->upload(locate(to), from, bytes); });
   counters.bytes_to_device += bytes;
 }
 
 void Stream::start_download(void* to, Address from, int64_t bytes) {
   if (bytes == 0) return;
+  if (Recording* open = recording())
+    return open->add([=](Stream& stream) { stream.start_download(to, from, bytes); }, {from});
   trace::run(*this, trace::Kind::transfer, "Memcpy DtoH", [&] { queue_->download(to, locate(from), bytes); });
   counters.bytes_to_host += bytes;
 }
@@ -83,12 +102,14 @@ void Stream::start_download(void* to, Address from, int64_t bytes) {
 // These can be interrupted only before their transfer starts, because the caller then frees the host's
 // memory.
 void Stream::upload(Address to, const void* from, int64_t bytes) {
+  Recording::refuse(*this, "copies from the host, and not from pinned memory with non_blocking=True");
   wait_for_backlog(*this);
   start_upload(to, from, bytes);
   end_wait();
 }
 
 void Stream::download(void* to, Address from, int64_t bytes) {
+  Recording::refuse(*this, "reads a result on the host");
   wait_for_backlog(*this);
   start_download(to, from, bytes);
   device_.tuner().end_round();
@@ -106,11 +127,20 @@ Event Stream::end_of_transfer() {
 
 void Stream::copy(Address to, Address from, int64_t bytes) {
   if (bytes == 0) return;
+  if (Recording* open = recording())
+    return open->add([=](Stream& stream) { stream.copy(to, from, bytes); }, {to, from});
   trace::run(*this, trace::Kind::transfer, "Memcpy DtoD",
              [&] { queue_->copy(locate(to), locate(from), bytes); });
 }
 
+void Stream::wait_for(const Event& event) {
+  if (const std::shared_ptr<Recording> open = event.open_recording()) return open->join(*this);
+  // A replay may come on any stream.
+  recording() != nullptr ? event.marker().wait() : queue_->wait_for(event.marker());
+}
+
 void Stream::synchronize() {
+  Recording::refuse(*this, "waits for the device");
   wait_for_backlog(*this);
   device_.tuner().end_round();
   end_wait();

@@ -11,6 +11,7 @@
 namespace rekindle {
 
 class Device;
+class Recording;
 class Stream;
 
 // A point in a stream's work.
@@ -26,8 +27,14 @@ class Event {
   driver::Event& marker() const { return *marker_; }
 
  private:
+  friend class Stream;
+
+  // The recording that the event is part of, while that lasts.
+  std::shared_ptr<Recording> open_recording() const;
+
   Stream* stream_;
-  bool timed_;
+  bool timed_, is_recorded_ = false;
+  std::weak_ptr<Recording> recording_;
   std::shared_ptr<driver::Event> marker_;
 };
 
@@ -40,6 +47,8 @@ class Stream {
   int number() const { return number_; }
   HoldingQueue& queue() const { return *queue_; }
   Throttle& throttle() { return throttle_; }
+  // While there is one, it gets the launches and copies, and a wait of the host raises.
+  Recording* recording() const { return recording_.load(std::memory_order_relaxed); }
 
   // These wait, so that the host's memory is free to use on return.
   void upload(Address to, const void* from, int64_t bytes);
@@ -51,7 +60,7 @@ class Stream {
   Event end_of_transfer();
   void copy(Address to, Address from, int64_t bytes);
 
-  void wait_for(const Event& event) { queue_->wait_for(event.marker()); }
+  void wait_for(const Event& event);
   bool idle() { return Event(*this, false).query(); }
   void synchronize();
 
@@ -64,6 +73,7 @@ class Stream {
 
  private:
   friend class Event;
+  friend class Recording;
 
   driver::Location locate(Address address) const;
   std::shared_ptr<driver::Event> record(bool timed);
@@ -75,6 +85,7 @@ class Stream {
   const std::unique_ptr<HoldingQueue> queue_;
   const std::unique_ptr<driver::Buffer> placeholder_;
   Throttle throttle_;
+  std::atomic<Recording*> recording_{nullptr};
   std::mutex slots_mutex_;
   std::list<FaultSlot> fault_slots_;
 };

@@ -6,6 +6,7 @@
 #include "runtime/backlog.h"
 #include "runtime/counters.h"
 #include "runtime/ledger.h"
+#include "runtime/recording.h"
 #include "runtime/trace.h"
 
 namespace rekindle {
@@ -59,6 +60,7 @@ void launch_pieces(Stream& stream, const Submission& job, driver::Arguments argu
 }  // namespace
 
 void Submission::send(Stream& stream, driver::Arguments arguments) const {
+  if (Recording* recording = stream.recording()) return recording->add(*this, arguments, {});
   Ledger& ledger = Ledger::current();
   if (!ImmediateLaunches::are_on()) arguments.sender = &ledger;
   FixedVector<driver::Location, driver::max_launch_buffers> buffers;

@@ -155,6 +155,7 @@ int Tuner::decide(Stream& stream, Choice& choice, const Candidates& candidates,
     rehearse(depth > 0 ? Rehearsal::Need::now : Rehearsal::Need::perhaps, candidates, plan());
     return depth > 0 ? candidates[0] : candidates.while_cold();
   }
+  if (stream.recording() != nullptr) return candidates[0];
   const std::lock_guard lock(timing_);
   if (choice.winner >= 0) return choice.winner;
   if (!turns_hot(choice)) {

@@ -40,6 +40,25 @@ def move_and_draw():
         halves.double() @ halves.double().t()
 
 
+def sparse_and_jagged():
+    places = torch.empty(2, 100_000, dtype=torch.long, device="gpu")
+    matrix = torch.sparse_coo_tensor(places, places[0].float(), (9000, 9000), check_invariants=False)
+    dense = torch.empty(9000, 128, device="gpu")
+    matrix @ dense, matrix.coalesce()
+    pattern = torch.sparse_csr_tensor(
+        places[0, :9001], places[1], places[0].float(), matrix.shape, check_invariants=False
+    )
+    torch.sparse.sampled_addmm(pattern, dense, dense.T)
+    for dtype in (torch.float32, torch.float16):
+        values = torch.empty(4096, 4, 64, dtype=dtype, device="gpu", requires_grad=True)
+        heads = torch.nested.nested_tensor_from_jagged(
+            values, places[0, :9], min_seqlen=1, max_seqlen=900
+        ).transpose(1, 2)
+        F.scaled_dot_product_attention(heads, heads, heads).values().sum().backward()
+    if hasattr(torch.ops.torchvision, "box_iou_rotated"):
+        torch.ops.torchvision.box_iou_rotated(dense[:, :5], dense[:9, :5])
+
+
 @torch.compile(dynamic=False)
 def fused_rows(table, tokens):
     return (F.layer_norm(table[tokens] + 1, table.shape[1:], table[0]) / 8).softmax(-1)
@@ -86,6 +105,7 @@ for length in (400, 1009):
 torch.empty(100_000, device="gpu").kthvalue(5000)
 torch.nn.GRU(8, 8).gpu()(torch.empty(2, 4, 8, device="gpu"))[0].sum().backward()
 move_and_draw()
+sparse_and_jagged()
 if sys.argv[1:]:
     fused_rows(torch.empty(9, 4096, device="gpu"), torch.empty(2, dtype=torch.long, device="gpu"))
     run_entries(int(sys.argv[1]))

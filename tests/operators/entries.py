@@ -5,7 +5,7 @@ from torch.testing._internal.common_methods_invocations import OpInfo, op_db
 from torch.utils import _pytree as pytree
 
 from rekindle._compatibility import IS_TORCH_2_2
-from support import tensors_in, to_gpu
+from support import to_gpu
 
 # The jiterator is torch.cuda's own compiler, which no other device has.
 ENTRIES = [op for op in op_db if not op.name.startswith("jiterator")]
@@ -35,8 +35,6 @@ def on_host(given):
 
 
 def on_device(op, sample, move=to_gpu):
-    if any(tensor.layout != torch.strided for tensor in tensors_in(sample)):
-        raise NotImplementedError("the samples are sparse")
     if op.name in HOST_ARGUMENTS:
         return move(sample[0]), *sample[1:]
     return pytree.tree_map_only(torch.Tensor, move, placed(sample, "gpu"))

@@ -29,21 +29,11 @@ class Failure:
         return re.match(self.error, fault) and self.samples(first, *rest, **options)
 
 
-def is_sparse(*arguments, **options):
-    return any(isinstance(given, torch.Tensor) and given.layout != torch.strided for given in arguments)
-
-
 VALUES = r"(result|out|in-place result) 0: (Tensor-likes|Scalars) are not close"
 GRADIENTS = r"gradient \d: (Tensor-likes|Scalars) are not close"
 BY_UNDER_1E_5 = r".*?[Aa]bsolute difference: [\d.]+e-(0[6-9]|1)"
 
 FAILURES = [
-    Failure(
-        "Rekindle does not compute with sparse tensors.",
-        "sparse.mm.reduce sparse.sampled_addmm",
-        is_sparse,
-        "NotImplementedError: the samples are sparse",
-    ),
     Failure(
         "The operator is the CPU's own.",
         "torch.ops.aten._scaled_dot_product_flash_attention_for_cpu",

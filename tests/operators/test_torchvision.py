@@ -82,6 +82,26 @@ def test_deformable_convolution_under_autocast():
     assert_same(actual, ops.deform_conv2d(*(tensor.float() for tensor in inputs)).half())
 
 
+def test_overlaps_of_rotated_boxes():
+    if not hasattr(torch.ops.torchvision, "box_iou_rotated"):
+        pytest.skip("this torchvision has no rotated boxes")
+    boxes = torch.rand(60, 5) * torch.tensor([20, 20, 15, 15, 720]) + torch.tensor([1000, -50, 1, 1, -360])
+    check(lambda a, b: ops.box_iou(a, b, "cxcywhr"), boxes[:25], boxes[25:])
+    square = torch.tensor([[0.0, 0, 2, 2, 0]])
+    others = [
+        [0, 0, 2, 2, 90],
+        [2, 0, 2, 2, 0],
+        [1, 0, 2, 2, 180],
+        [0, 0, 2, 2, 45],
+        [0, 0, 1, 1, 30],
+        [0, 0, 0, 3, 0],
+        [0, 9, 2, 2, 10],
+    ]
+    overlaps = ops.box_iou(square.gpu(), torch.tensor(others).float().gpu(), "cxcywhr")
+    assert_same(overlaps, torch.tensor([[1, 0, 1 / 3, 0.5**0.5, 1 / 4, 0, 0]]))
+    assert ops.box_iou(square[:0].gpu(), square.gpu(), "cxcywhr").shape == (0, 1)
+
+
 def test_transforms():
     from torchvision.transforms import v2
 

@@ -85,6 +85,27 @@ def ddp_with_an_unused_parameter():
     assert_trained_as_one(model)
 
 
+def ddp_with_sparse_gradients():
+    def trained(make_optimizer, wrap, take):
+        torch.manual_seed(0)
+        model = wrap(nn.Embedding(20, 3, sparse=True))
+        optimizer = make_optimizer(list(model.parameters()), 0.1)
+        for tokens in torch.randint(20, (3, 4 * SIZE), generator=torch.Generator().manual_seed(1)):
+            optimizer.zero_grad()
+            model(take(tokens)).sin().mean().backward()
+            optimizer.step()
+        return next(model.parameters()).detach()
+
+    for kind in (torch.optim.SparseAdam, torch.optim.Adagrad, torch.optim.SGD):
+        ours = trained(
+            kind, lambda it: DistributedDataParallel(it.gpu()), lambda it: it.chunk(SIZE)[RANK].gpu()
+        )
+        assert_same(ours, trained(kind, lambda it: it, lambda it: it))
+    own = torch.ones(3).mul(RANK).to_sparse().gpu()  # the first rank has no entry
+    dist.all_reduce(own)
+    assert own.to_dense().tolist() == [sum(range(SIZE))] * 3
+
+
 def compiled_ddp():
     assert_trained_as_one(train(DistributedDataParallel(torch.compile(network().gpu()))))
     torch.compiler.reset()
@@ -131,6 +152,7 @@ PARTS = [
     ddp,
     ddp_with_small_buckets,
     ddp_with_an_unused_parameter,
+    ddp_with_sparse_gradients,
     compiled_ddp,
     sync_batch_norm,
     fsdp,

@@ -10,6 +10,8 @@ import torch
 import torch.nn.functional as F
 
 import rekindle
+from operators.sparse_samples import check_sparse, with_repeats
+from operators.test_jagged import check_attention, jagged, offsets_of
 from quantized.weights import assert_product, moved, random_weights
 from rekindle._quantized.matrix import linear, widened
 from support import (
@@ -239,6 +241,8 @@ def vision():
     for pool in (ops.roi_align, ops.roi_pool, ops.ps_roi_pool):
         check(lambda x, boxes, pool=pool: pool(x, [boxes], 2), leaf(1, 4, 7, 9), boxes[:9])
     check(ops.deform_conv2d, leaf(2, 2, 5, 4), leaf(2, 8, 4, 3), leaf(3, 2, 2, 2))
+    if hasattr(torch.ops.torchvision, "box_iou_rotated"):
+        check(torch.ops.torchvision.box_iou_rotated, torch.rand(7, 5) + 1, torch.rand(3, 5) + 1)
 
 
 def compiled():
@@ -279,6 +283,28 @@ def packed_weights():
     assert_same(stepped, (values - values.sign()).cpu())
 
 
+def sparse_and_jagged():
+    for width in (3, 20):
+        repeated = with_repeats(301, 5, 70)
+        check_sparse(
+            lambda a, b: (a @ b, a.coalesce() @ b, a @ a.t(), a.to_dense()), repeated, sample(70, width)
+        )
+        if torch.__version__ >= "2.7":
+            check_sparse(
+                torch.sparse.sampled_addmm, repeated.to_sparse_csr(), sample(5, width), sample(width, 70)
+            )
+    if torch.__version__ >= "2.7":
+        values, offsets = sample(21, 3).gpu(), offsets_of([4, 0, 17])
+        padded = jagged(values, offsets).to_padded_tensor(0, (3, 17, 3))
+        assert torch.ops.aten._padded_dense_to_jagged_forward(padded, [offsets]).equal(values)
+        for tile, dtype in ((3, torch.float32), (4, torch.float16)):
+            with forced_candidate(tile):
+                check_attention([35, 0, 3], heads=(1, 1), dtype=dtype, is_causal=True)
+    out = torch.empty(5, device="gpu")
+    rekindle.kernel("if (GLOBAL_ID < p.threads) out[GLOBAL_ID] = 2;", "out")(out=out)
+    assert out.sum() == 10
+
+
 PARTS = [
     pointwise,
     reductions,
@@ -296,6 +322,7 @@ PARTS = [
     linear_algebra,
     fourier,
     vision,
+    sparse_and_jagged,
     packed_weights,
     compiled,
 ]

@@ -33,6 +33,8 @@ TOLERANCES = {
 def to_gpu(tensor):
     """A copy with the same strides, offset and lazy bits, where `.to()` would close the gaps."""
     source = tensor.detach()
+    if source.layout != torch.strided:
+        return source.to("gpu").requires_grad_(tensor.requires_grad)
     count = source.untyped_storage().nbytes() // source.element_size()
     whole = torch.empty(0, dtype=source.dtype).set_(source.untyped_storage(), 0, (count,)).to("gpu")
     moved = whole.as_strided(source.shape, source.stride(), source.storage_offset())

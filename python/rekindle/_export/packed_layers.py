@@ -12,11 +12,12 @@ from torch import Tensor
 
 from .._quantized.bitsandbytes import matrix_of
 from .._quantized.matrix import Matrix, linear
+from .._quantized.tensor import PackedTensor
 
 
 def _matrix_in(layer: Any) -> Matrix | None:
     weight = layer.weight
-    if weight is None or type(weight) is torch.nn.Parameter:
+    if weight is None or type(weight) in (torch.nn.Parameter, PackedTensor):
         return None
     data, shape = weight.as_subclass(Tensor), (layer.out_features, layer.in_features)
     if state := getattr(weight, "quant_state", None):  # bitsandbytes, which rearranges weights for some CPUs

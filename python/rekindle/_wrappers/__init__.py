@@ -12,6 +12,7 @@ import torch
 from . import (
     chunked_loss,
     compiler,
+    cuda_arrays,
     data_parallel,
     distributed,
     dlpack,
@@ -19,6 +20,7 @@ from . import (
     gguf_layers,
     grad_scaler,
     hub_kernels,
+    jagged,
     launchers,
     missing_switch,
     old_releases,
@@ -40,6 +42,7 @@ def install() -> None:
     """What the device "gpu" itself needs."""
     chunked_loss.install()
     compiler.install()
+    cuda_arrays.install()
     data_parallel.install()
     distributed.install()
     dlpack.install()
@@ -47,6 +50,7 @@ def install() -> None:
     gguf_layers.install()
     grad_scaler.install()
     hub_kernels.install()
+    jagged.install()
     launchers.install()
     missing_switch.install()
     packed_tensors.install()
@@ -95,3 +99,4 @@ def as_cuda() -> None:
             extensions,
         ):
             part.install()
+        cuda_arrays.take_arrays_as_ours()

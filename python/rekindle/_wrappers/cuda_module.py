@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from .. import _C, gpu
+from .cuda_c import compile_kernel
 
 
 def device_count() -> int:
@@ -60,6 +61,7 @@ def install() -> None:
         name: getattr(gpu, name) for name in gpu.__all__ if hasattr(cuda, name)
     }
     replacements |= {
+        "_compile_kernel": compile_kernel,
         "_exchange_device": exchange_device,
         "_maybe_exchange_device": lambda index: exchange_device(index),  # Dynamo wants two functions
         "can_device_access_peer": lambda device, peer_device: False,
@@ -68,7 +70,6 @@ def install() -> None:
         "get_sync_debug_mode": lambda: 0,
         "ipc_collect": lambda: None,
         "is_available": is_available,
-        "is_current_stream_capturing": lambda: False,
         "max_memory_cached": gpu.max_memory_reserved,
         "memory_cached": gpu.memory_reserved,
         "reset_max_memory_allocated": gpu.reset_peak_memory_stats,

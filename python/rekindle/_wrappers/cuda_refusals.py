@@ -12,16 +12,16 @@ import torch
 from .cuda_module import replace
 from .patching import after_import
 
-_GRAPHS = "CUDA graphs cannot be recorded. torch.compile also replays a model's launches."
-_HANDLES = "It has no CUDA pointers, streams or handles to give or take."
+_GRAPHS = "Its graphs are not CUDA's. Profile a replay to see its kernels."
+_HANDLES = "It shares memory through DLPack and __cuda_array_interface__, and takes no raw handles."
 _POOLS = "Its allocator has one pool, and cannot be replaced."
 _SENSORS = "It reads no sensors and lists no processes. Use the maker's tool, such as nvidia-smi."
-_KERNELS = "It runs no kernel that was written for CUDA, and calls none of torch's."
+_KERNELS = "It calls none of torch's kernels. For your own, use rekindle.kernel."
 _HISTORY = "Its allocator keeps no history. memory_snapshot() gives its present state."
 _PINNED = "It keeps no figures for pinned memory."
 
 _NAMES = {
-    _GRAPHS: "CUDAGraph export_dot export_graph_data graph graph_pool_handle make_graphed_callables",
+    _GRAPHS: "export_dot export_graph_data",
     _HANDLES: """
         ExternalStream GreenContext _lazy_init caching_allocator_alloc caching_allocator_delete check_error
         cudart current_blas_handle current_solver_handle execute_on_streams get_stream_from_external""",
@@ -29,7 +29,7 @@ _NAMES = {
         CUDAPluggableAllocator HostMemPool LocalizedAllocator MemPool MemPoolContext
         caching_allocator_disabled caching_allocator_enable change_current_allocator use_mem_pool""",
     _SENSORS: "clock_rate list_gpu_processes memory_usage power_draw temperature utilization",
-    _KERNELS: "_compile_kernel _sleep",
+    _KERNELS: "_sleep",
     _HISTORY: "_dump_snapshot _record_memory_history _snapshot",
     _PINNED: """
         host_memory_stats host_memory_stats_as_nested_dict reset_accumulated_host_memory_stats

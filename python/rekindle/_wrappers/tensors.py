@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 
@@ -30,11 +30,6 @@ def cuda(
 
 def _is_cuda(self: torch.Tensor) -> bool:
     return self.device.type == "gpu"
-
-
-def _no_array_interface(self: torch.Tensor) -> NoReturn:
-    # CuPy and Numba would follow the address, which means nothing to CUDA.
-    raise AttributeError("Rekindle's tensors have no __cuda_array_interface__. Use tensor.cpu().")
 
 
 class _TensorType(type):
@@ -99,7 +94,6 @@ def install() -> None:
     holders: tuple[Any, ...] = (tensor, torch.UntypedStorage, torch.TypedStorage)
     for holder in holders:
         holder.is_cuda = property(_is_cuda)
-    tensor.__cuda_array_interface__ = property(_no_array_interface)
     for name in (f"{prefix}Tensor" for prefix in _TYPE_NAMES):
         on_host = getattr(torch, name)
         members = {"__module__": "torch.cuda", "dtype": on_host.dtype, "on_host": on_host}

@@ -17,6 +17,8 @@ from ._device import (
     set_device,
     synchronize,
 )
+from ._graphed_callables import make_graphed_callables
+from ._graphs import CUDAGraph, graph, graph_pool_handle, is_current_stream_capturing
 from ._memory import (
     device_memory_used,
     empty_cache,
@@ -49,6 +51,7 @@ from ._random import (
 from ._streams import Event, Stream, current_stream, default_stream, set_stream, stream
 
 __all__ = [
+    "CUDAGraph",
     "DeviceProperties",
     "Event",
     "Stream",
@@ -69,11 +72,15 @@ __all__ = [
     "get_per_process_memory_fraction",
     "get_rng_state",
     "get_rng_state_all",
+    "graph",
+    "graph_pool_handle",
     "init",
     "initial_seed",
     "is_available",
     "is_bf16_supported",
+    "is_current_stream_capturing",
     "is_initialized",
+    "make_graphed_callables",
     "manual_seed",
     "manual_seed_all",
     "max_memory_allocated",

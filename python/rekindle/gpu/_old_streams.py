@@ -5,6 +5,7 @@ from __future__ import annotations
 import torch
 
 from .. import _C
+from ._cuda_stream import CudaStream
 from ._device import DeviceLike, current_device, index_of
 
 
@@ -45,7 +46,7 @@ class Event:
         return end_event._marker.milliseconds_since(self._marker)
 
 
-class Stream(torch.Stream):
+class Stream(CudaStream):
     _outer: list[tuple[int, int]]  # the current device, and this device's stream, before each `with`
 
     def __new__(cls, device: DeviceLike = None, priority: int = 0) -> Stream:

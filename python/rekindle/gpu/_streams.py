@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from .. import _C
+from ._cuda_stream import CudaStream
 from ._device import DeviceLike, index_of
 
 __all__ = ["Event", "Stream", "current_stream", "default_stream", "set_stream", "stream"]
@@ -20,7 +21,7 @@ else:
         def __instancecheck__(cls, instance: object) -> bool:
             return isinstance(instance, torch.Stream) and instance.device_type == _C.DEVICE_TYPE
 
-    class Stream(torch.Stream, metaclass=_StreamType):
+    class Stream(CudaStream, metaclass=_StreamType):
         def __new__(cls, device: DeviceLike = None, priority: int = 0) -> Stream:
             return super().__new__(cls, torch.device("gpu", index_of(device)), priority=priority)
 
@@ -39,7 +40,7 @@ else:
             return torch.Event("gpu", enable_timing=enable_timing)  # type: ignore[return-value]
 
     def stream_numbered(index: int, number: int) -> torch.Stream:
-        return torch.Stream(stream_id=number, device_index=index, device_type=_C.DEVICE_TYPE)
+        return torch.Stream.__new__(Stream, stream_id=number, device_index=index, device_type=_C.DEVICE_TYPE)
 
 
 def current_stream(device: DeviceLike = None) -> torch.Stream:

@@ -102,6 +102,8 @@ struct Api {
   REKINDLE_CUDA_FUNCTION(cuEventSynchronize, EventHandle);
   REKINDLE_CUDA_FUNCTION(cuEventElapsedTime, float*, EventHandle, EventHandle);
   REKINDLE_CUDA_OPTIONAL(cuDeviceGetUuid, uint8_t*, int);
+  REKINDLE_CUDA_OPTIONAL(cuFuncSetAttribute, FunctionHandle, int, int);
+  REKINDLE_CUDA_OPTIONAL(cuPointerGetAttribute, void*, int, Pointer);
   REKINDLE_CUDA_OPTIONAL(cuGraphCreate, GraphHandle*, unsigned);
   REKINDLE_CUDA_OPTIONAL(cuGraphDestroy, GraphHandle);
   REKINDLE_CUDA_OPTIONAL(cuGraphAddKernelNode, NodeHandle*, GraphHandle, const NodeHandle*, size_t,

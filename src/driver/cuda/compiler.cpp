@@ -74,34 +74,45 @@ std::optional<Target> Compiler::target_for(int card, int driver_version, int for
   return Target{architecture, cubin};
 }
 
-std::string Compiler::compile(const KernelSource& source, Target target) const {
+void Compiler::start(Target target) const {
   // During its first compile NVRTC ends the process on Ctrl-C, and afterwards the handlers lack their flags.
   static std::mutex mutex;
   static std::set<std::string> started;
-  std::unique_lock lock(mutex);
+  const std::lock_guard lock(mutex);
   if (started.count(path()) == 0) {
     load_builtins(path(), version_);
     started.insert(path());
-    KernelSource empty = source;
-    empty.text.clear();
-    os::keeping_signal_handlers([&] { run(empty, target); });
+    os::keeping_signal_handlers([&] { run({"", "empty", {}}, target, false); });
   }
-  lock.unlock();
-  return run(source, target);
 }
 
-std::string Compiler::run(const KernelSource& source, Target target) const {
+std::string Compiler::compile(const KernelSource& source, Target target) const {
+  start(target);
+  return run({source.text, source.name, {"-std=c++14", "-w"}}, target, false).image;
+}
+
+Compiler::Output Compiler::compile(const NativeKernel::Source& source, Target target) const {
+  start(target);
+  return run(source, target, true);
+}
+
+Compiler::Output Compiler::run(const NativeKernel::Source& source, Target target, bool is_users) const {
   Program program = nullptr;
   const auto create = library_.get<int(Program*, const char*, const char*, int, const char**, const char**)>(
       "nvrtcCreateProgram");
-  require(create(&program, source.text.c_str(), source.name.c_str(), 0, nullptr, nullptr) == 0,
+  require(create(&program, source.text.c_str(), is_users ? "source.cu" : source.name.c_str(), 0, nullptr,
+                 nullptr) == 0,
           "nvrtcCreateProgram failed");
   const std::unique_ptr<Program, int (*)(Program*)> owner(&program,
                                                           library_.get<int(Program*)>("nvrtcDestroyProgram"));
   const std::string architecture = concat("-arch=", target.cubin ? "sm_" : "compute_", target.architecture);
-  std::array<const char*, 3> options{architecture.c_str(), "-std=c++14", "-w"};
+  std::vector<const char*> options{architecture.c_str()};
+  for (const std::string& option : source.options) options.push_back(option.c_str());
+  require(!is_users || library_.get<int(Program, const char*)>("nvrtcAddNameExpression")(
+                           program, source.name.c_str()) == 0,
+          "nvrtcAddNameExpression failed");
   const auto build = library_.get<int(Program, int, const char**)>("nvrtcCompileProgram");
-  if (build(program, options.size(), options.data()) != 0) {
+  if (build(program, static_cast<int>(options.size()), options.data()) != 0) {
     const std::string log = read_output(library_, program, "ProgramLog");
     const bool lacks_builtins = log.find("builtins") != std::string::npos;
     const char* remedy =
@@ -109,7 +120,12 @@ std::string Compiler::run(const KernelSource& source, Target target) const {
     fail(ErrorKind::compile, path(), " could not compile the kernel ", source.name, ":\n", log.c_str(),
          lacks_builtins ? "\nIt needs its own libnvrtc-builtins: " : "", lacks_builtins ? remedy : "");
   }
-  return read_output(library_, program, target.cubin ? "CUBIN" : "PTX");
+  std::string image = read_output(library_, program, target.cubin ? "CUBIN" : "PTX");
+  if (!is_users) return {std::move(image), "", source.name};
+  const char* symbol = nullptr;
+  const auto lower = library_.get<int(Program, const char*, const char**)>("nvrtcGetLoweredName");
+  require(lower(program, source.name.c_str(), &symbol) == 0, "the source has no kernel ", source.name);
+  return {std::move(image), read_output(library_, program, "PTX"), symbol};
 }
 
 std::vector<std::string> compiler_paths(const std::vector<std::string>& package_folders) {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/os.h"
-#include "driver/driver.h"
+#include "driver/interop.h"
 
 namespace rekindle::driver::cuda {
 
@@ -26,9 +26,15 @@ class Compiler {
   std::optional<Target> target_for(int card, int driver_version, int forced) const;
 
   std::string compile(const KernelSource& source, Target target) const;
+  // For a user's CUDA C, whose kernel may be a template's instance, or have a mangled name.
+  struct Output {
+    std::string image, ptx, symbol;
+  };
+  Output compile(const NativeKernel::Source& source, Target target) const;
 
  private:
-  std::string run(const KernelSource& source, Target target) const;
+  void start(Target target) const;
+  Output run(const NativeKernel::Source& source, Target target, bool is_users) const;
 
   os::Library library_;
   int version_ = 0;

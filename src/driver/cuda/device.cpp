@@ -1,5 +1,6 @@
 #include "driver/cuda/device.h"
 
+#include "driver/cuda/interop.h"
 #include "driver/cuda/queue.h"
 
 namespace rekindle::driver::cuda {
@@ -35,7 +36,9 @@ class CudaDevice final : public Device {
     REKINDLE_CUDA_IN_CONTEXT(cuMemHostAlloc, &buffer->handle, bytes, portable);
     return buffer;
   }
-  std::unique_ptr<Queue> create_queue() override { return make_queue(context_); }
+  std::unique_ptr<Queue> create_queue() override { return make_queue(context_, false); }
+  std::unique_ptr<Queue> create_default_queue() override { return make_queue(context_, true); }
+  Interop* interop() override { return interop_.get(); }
   std::unique_ptr<Kernel> build(const KernelSource& source) override {
     return load(source, compiler_.compile(source, target_));
   }
@@ -48,6 +51,7 @@ class CudaDevice final : public Device {
   DeviceInfo info_;
   Compiler compiler_;
   Target target_;
+  const std::unique_ptr<Interop> interop_ = make_interop(context_, compiler_, target_);
 };
 
 }  // namespace

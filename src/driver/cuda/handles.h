@@ -27,6 +27,7 @@ class Context {
     return api_;
   }
 
+  int card() const { return card_; }
   // Valid once the context has been entered.
   ContextHandle handle() const { return handle_; }
 
@@ -71,8 +72,13 @@ class Owned {
 
 struct CudaBuffer final : Buffer, Owned<Pointer, &Api::cuMemFree_v2> {
   using Owned::Owned;
+  ~CudaBuffer() override {
+    if (is_borrowed) handle = 0;
+  }
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the libraries take device addresses as pointers
   void* native() const override { return reinterpret_cast<void*>(handle); }
+
+  bool is_borrowed = false;
 };
 
 inline Pointer pointer(Location at) { return static_cast<CudaBuffer*>(at.buffer)->handle + at.offset; }

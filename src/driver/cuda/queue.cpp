@@ -31,9 +31,9 @@ struct CudaEvent final : Event, Owned<EventHandle, &Api::cuEventDestroy_v2> {
 
 class CudaQueue final : public Queue, Owned<StreamHandle, &Api::cuStreamDestroy_v2> {
  public:
-  explicit CudaQueue(Context& context) : Owned(context) {
+  CudaQueue(Context& context, bool is_default) : Owned(context) {
     constexpr unsigned non_blocking = 1;
-    REKINDLE_CUDA_IN_CONTEXT(cuStreamCreate, &handle, non_blocking);
+    REKINDLE_CUDA_IN_CONTEXT(cuStreamCreate, &handle, is_default ? 0 : non_blocking);
   }
   void upload(Location to, const void* from, int64_t bytes) override {
     REKINDLE_CUDA_IN_CONTEXT(cuMemcpyHtoDAsync_v2, pointer(to), from, bytes, in_order());
@@ -111,6 +111,8 @@ class CudaQueue final : public Queue, Owned<StreamHandle, &Api::cuStreamDestroy_
 
 }  // namespace
 
-std::unique_ptr<Queue> make_queue(Context& context) { return std::make_unique<CudaQueue>(context); }
+std::unique_ptr<Queue> make_queue(Context& context, bool is_default) {
+  return std::make_unique<CudaQueue>(context, is_default);
+}
 
 }  // namespace rekindle::driver::cuda

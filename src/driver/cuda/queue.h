@@ -4,6 +4,7 @@
 
 namespace rekindle::driver::cuda {
 
-std::unique_ptr<Queue> make_queue(Context& context);
+// A default queue keeps in order with CUDA's null stream, which other libraries take to be torch's.
+std::unique_ptr<Queue> make_queue(Context& context, bool is_default);
 
 }  // namespace rekindle::driver::cuda

@@ -19,6 +19,14 @@ struct Attention {
   double dropout = 0;
   RandomState random;
 
+  // A jagged batch is one of size 1, whose positions are divided into sequences that do not see each other.
+  // Positions outside of them get zeros.
+  struct Sequences {
+    View spans;  // contiguous [sequences, 4]: the first query, their count, and the same for the keys
+    int64_t most_queries, most_keys;
+  };
+  std::optional<Sequences> sequences{};
+
   // Checks the arguments.
   Dims output_shape() const;
 
@@ -35,7 +43,14 @@ struct Attention {
   int64_t sharing() const { return query.sizes[1] / key.sizes[1]; }
   int64_t queries() const { return query.sizes[2]; }
   int64_t keys() const { return key.sizes[2]; }
+  int64_t most_queries() const { return sequences ? sequences->most_queries : queries(); }
+  int64_t most_keys() const { return sequences ? sequences->most_keys : keys(); }
   int64_t keys_seen(int64_t end_query) const { return causal ? std::min(keys(), end_query) : keys(); }
 };
+
+// Fills `sequences.spans` from [4, sequences] bounds: the queries' starts and ends, and the keys'. Sequences
+// that overlap, are out of order, or exceed a length are a fault, and become empty.
+void check_spans(Stream& stream, const Attention::Sequences& sequences, const View& bounds, int64_t queries,
+                 int64_t keys);
 
 }  // namespace rekindle::ops

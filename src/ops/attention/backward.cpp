@@ -32,9 +32,9 @@ int64_t queries_at_once(Stream& stream, const Attention& job) {
   const int64_t slopes = std::min(4 * (job.query.count() + job.key.count()), bytes / size_of(Dtype::f32));
   const int64_t pairs = job.all_heads() * job.keys();
   for (int64_t blocks = std::max<int64_t>(slopes / (pairs * slope_block), 1);; blocks /= 2) {
-    const int64_t ranges = ceil_div(job.queries(), blocks * slope_block);
+    const int64_t ranges = ceil_div(job.most_queries(), blocks * slope_block);
     const int64_t range =
-        ranges == 1 ? job.queries() : round_up(ceil_div(job.queries(), ranges), slope_block);
+        ranges == 1 ? job.most_queries() : round_up(ceil_div(job.most_queries(), ranges), slope_block);
     if (range <= slope_block || Workspace(stream, Dtype::f32, pairs * round_up(range, 4))) return range;
   }
 }
@@ -92,7 +92,7 @@ class Backward {
         logsumexp_(logsumexp),
         mean_slopes_(mean_slopes),
         range_(queries_at_once(stream, job)),
-        last_((job.queries() - 1) / range_ * range_),
+        last_((job.most_queries() - 1) / range_ * range_),
         slopes_(stream, Dtype::f32, {job.all_heads(), job.keys(), round_up(range_, 4)}) {}
 
   // The last range comes first, since only that one reaches every key of a causal mask.
@@ -101,6 +101,11 @@ class Backward {
         stream_, job_, AttentionPass::keys, range_,
         [&](const AttentionDivision& division) { sum_keys(division, key_sums(division), last_); });
     const KeySums sums = key_sums(by_keys);
+    if (job_.sequences) {
+      for (const SplitResult* sum : {&sums.key, &sums.value}) {
+        if (sum->is_split()) fill(stream_, sum->target(), 0);
+      }
+    }
     sum_keys(by_keys, sums, last_);
     const AttentionDivision by_queries =
         divide_attention(stream_, job_, AttentionPass::queries, range_,
@@ -124,7 +129,7 @@ class Backward {
             {stream_, gradients_.value, division.splits(), last_ > 0}};
   }
 
-  int64_t end_of(int64_t first) const { return std::min(first + range_, job_.queries()); }
+  int64_t end_of(int64_t first) const { return std::min(first + range_, job_.most_queries()); }
 
   Launch& declare_range(Launch& launch, int64_t first) const {
     return launch.index("first_query", first)
@@ -154,7 +159,7 @@ class Backward {
 
   void sum_queries(const AttentionDivision& division, int64_t first) const {
     View range = gradients_.query.shifted(first * gradients_.query.strides[2]);
-    range.sizes[2] = end_of(first) - first;
+    range.sizes[2] = (job_.sequences ? job_.queries() : end_of(first)) - first;
     const SplitResult sums(stream_, range, division.splits());
     Launch launch = division.launch();
     AttentionOperands(launch)
@@ -182,6 +187,10 @@ void Attention::backward(Stream& stream, const Gradients& gradients, const View&
   require(output_gradient.sizes == output.sizes && gradients.query.sizes == query.sizes &&
               gradients.key.sizes == key.sizes && gradients.value.sizes == value.sizes,
           "attention: each gradient must have the shape of its tensor");
+  if (sequences) {
+    for (const View* gradient : {&gradients.query, &gradients.key, &gradients.value})
+      fill(stream, *gradient, 0);
+  }
   const Scratch mean_slopes(stream, Dtype::f32, logsumexp.sizes);
   compute_mean_slopes(stream, mean_slopes, output_gradient, output);
   if (suits_matrix_units(stream.device(), *this, AttentionPass::keys))

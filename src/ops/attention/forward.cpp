@@ -1,6 +1,7 @@
 #include "ops/attention/operands.h"
 #include "ops/attention/split_result.h"
 #include "ops/attention/tiles.h"
+#include "ops/copy/copy.h"
 
 namespace rekindle::ops {
 namespace {
@@ -60,7 +61,9 @@ void decode(Stream& stream, const Attention& job, const View& output, const View
 void Attention::forward(Stream& stream, const View& output, const View& logsumexp) const {
   check_attention_results(*this, output, logsumexp);
   constexpr int most_queries_to_decode = 16;
-  if (queries() <= most_queries_to_decode && dropout == 0) return decode(stream, *this, output, logsumexp);
+  if (queries() <= most_queries_to_decode && dropout == 0 && !sequences)
+    return decode(stream, *this, output, logsumexp);
+  if (sequences) fill(stream, output, 0);
   const auto run = [&](const AttentionDivision& division) {
     const Results results(stream, output, logsumexp, division.splits());
     Launch launch = division.launch();

@@ -5,6 +5,11 @@
 namespace rekindle::ops {
 namespace {
 
+const FaultSite bad_span(
+    ErrorKind::runtime,
+    "attention: sequence {value} of a jagged tensor overlaps the next, leaves its {bound} "
+    "positions, or is longer than its max_seqlen");
+
 bool is_computed_as_float(const View& view) { return computed_as(view.dtype) == Dtype::f32; }
 
 }  // namespace
@@ -31,7 +36,23 @@ Dims Attention::output_shape() const {
   require(dropout >= 0 && dropout <= 1, "dropout probability has to be between 0 and 1, but got ", dropout);
   require(dropout == 0 || std::max(all_heads() * queries(), keys()) <= UINT32_MAX,
           "attention: dropout takes at most 2^32 queries and keys");
+  require(!sequences || (q[0] == 1 && !mask && sequences->spans.count() > 0),
+          "attention: a jagged batch has one tensor of sequences, and no mask");
   return {q[0], q[1], q[2], v[3]};
+}
+
+void check_spans(Stream& stream, const Attention::Sequences& sequences, const View& bounds, int64_t queries,
+                 int64_t keys) {
+  const int64_t count = sequences.spans.sizes[0];
+  require(bounds.sizes == Dims{4, count} && is_integer(bounds.dtype),
+          "attention: the sequences' bounds have the shape ", bounds.sizes);
+  Launch launch(stream, "ops/attention/spans.kernel", "attention_spans");
+  launch.output("spans", sequences.spans).read_only("bounds", bounds).indices("strides", bounds.strides);
+  launch.index("queries", queries).index("keys", keys).index("most_queries", sequences.most_queries);
+  launch.index("most_keys", sequences.most_keys)
+      .index("sequences", count)
+      .may_fault(bad_span)
+      .run_threads(2 * count);
 }
 
 void check_attention_results(const Attention& job, const View& output, const View& logsumexp) {
@@ -66,6 +87,8 @@ AttentionOperands& AttentionOperands::shape_of(const Attention& job) {
   launch_.index("queries", job.queries()).index("keys", job.keys());
   launch_.index("width", shape[3]).index("value_width", job.value.sizes[3]);
   launch_.scalar("scale", Dtype::f32, job.scale).flag("causal", job.causal);
+  if (job.sequences)
+    launch_.read_only("spans", job.sequences->spans).index("sequences", job.sequences->spans.sizes[0]);
   return *this;
 }
 
@@ -79,8 +102,7 @@ AttentionOperands& AttentionOperands::inputs_of(const Attention& job) {
     declare_strides("mask_strides", job.mask->expanded({shape[0], shape[1], job.queries(), job.keys()}));
   }
   if (job.dropout > 0) {
-    launch_.scalar("seed", Dtype::u64, static_cast<int64_t>(job.random.seed));
-    launch_.scalar("offset", Dtype::u64, static_cast<int64_t>(job.random.offset));
+    launch_.random(job.random);
     launch_.scalar("threshold", Dtype::i32, static_cast<int64_t>(std::round(job.dropout * (1 << 24))));
     launch_.scalar("kept_scale", Dtype::f32, job.dropout < 1 ? 1 / (1 - job.dropout) : 0.0);
   }

@@ -165,7 +165,7 @@ AttentionDivision::AttentionDivision(Stream& stream, const Attention& job, Pass 
   const int64_t groups = slices_ * heads_ * ceil_div(pass == Pass::keys ? job.keys() : queries, tile.rows());
   const int64_t steps = pass == Pass::keys ? ceil_div(queries, tile.columns()) * job.sharing()
                                            : ceil_div(job.keys_seen(job.queries()), tile.columns());
-  splits_ = std::clamp<int64_t>(std::min(room_ / groups, steps / 2), 1, 1024);
+  splits_ = job.sequences ? 1 : std::clamp<int64_t>(std::min(room_ / groups, steps / 2), 1, 1024);
 }
 
 Launch AttentionDivision::launch() const {
@@ -188,11 +188,13 @@ Launch AttentionDivision::launch() const {
 void AttentionDivision::run(Launch& launch, int64_t rows) const {
   // Causal blocks differ in length. A band has enough heads for the short ones to fill in behind the long
   // ones, and few enough to stay in the cache.
-  const int64_t blocks = ceil_div(rows, tile_.rows());
+  if (job_.sequences) rows = pass_ == Pass::keys ? job_.keys() : job_.queries();
+  const int64_t blocks =
+      job_.sequences ? rows / tile_.rows() + job_.sequences->spans.sizes[0] : ceil_div(rows, tile_.rows());
   const int64_t band =
       job_.causal ? ceil_div(heads_, std::max<int64_t>(heads_ * blocks / (2 * room_), 1)) : 1;
   launch.index("all_heads", heads_).index("blocks", blocks).index("band", band).index("splits", splits_);
-  const int64_t columns = pass_ == Pass::keys ? job_.queries() * job_.sharing() : job_.keys();
+  const int64_t columns = pass_ == Pass::keys ? job_.most_queries() * job_.sharing() : job_.most_keys();
   launch.work(4.0 * static_cast<double>(heads_ * rows * columns * tile_.width() * slices_));
   launch.run({heads_ * blocks, splits_, slices_});
 }
@@ -211,12 +213,13 @@ AttentionDivision divide_attention(Stream& stream, const Attention& job, Pass pa
     return with(tiles[std::min(on_units ? forced - plain_tiles : forced, tiles.size() - 1)]);
   const Candidates candidates = promising(device, pass, tiles);
   const double worth_tuning = Tuner::least_work * 10 / 3;  // multiply-adds of one product
-  const double work = static_cast<double>(job.query.count()) * static_cast<double>(job.keys());
+  const double work = static_cast<double>(job.query.count()) * static_cast<double>(job.most_keys());
   if (work < worth_tuning || !device.tuner().enabled()) return with(tiles[candidates[0]]);
 
   ShapeClass shape_class{{}, {job.all_heads(), job.queries(), job.keys()}};
   shape_class.kind.add(static_cast<uint64_t>(job.query.dtype)).add(width).add(static_cast<uint64_t>(pass));
   shape_class.kind.add(job.causal).add(job.mask.has_value()).add(job.dropout > 0);
+  if (job.sequences) shape_class.kind.add(ceil_log2(job.most_keys()));
   const auto plan = [&] { return [&](int tile) { trial(with(tiles[tile])); }; };
   return with(tiles[device.tuner().choose(
       stream, kernel_of(pass, tiles[0]).file, shape_class, [&] { return candidates; }, plan)]);

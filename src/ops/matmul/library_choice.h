@@ -14,10 +14,11 @@ namespace rekindle::ops {
 constexpr int own_kernel = 0;
 
 // Loads nothing. A job of few multiply-adds takes less time than a library's call, and a library cannot
-// split a long one.
+// split a long one. A recording holds only our own launches.
 inline bool may_use_library(const Stream& stream, double multiply_adds) {
   if (stream.device().info().architecture == 0 || !settings().vendor || multiply_adds == 0) return false;
-  if (is_too_long(stream.device().capabilities(), multiply_adds / 8)) return false;
+  if (stream.recording() != nullptr || is_too_long(stream.device().capabilities(), multiply_adds / 8))
+    return false;
   return vendor::forced >= 0 ? vendor::forced != own_kernel
                              : Tuner::forced < 0 && multiply_adds >= Tuner::least_work;
 }

@@ -37,7 +37,7 @@ Pointwise& Pointwise::scalar(const Scalar& number) {
 }
 
 Pointwise& Pointwise::random(RandomState state) {
-  random_ = state;
+  random_ = std::move(state);
   return *this;
 }
 
@@ -54,11 +54,7 @@ void declare_expression(Launch& launch, const Expression& expression, Dtype comp
 
 void Pointwise::run(Stream& stream) const {
   Launch launch(stream, "ops/pointwise/pointwise.kernel", expression_.name);
-  if (random_) {
-    launch.define("RANDOM", 1).library("ops/random/philox.kernel");
-    launch.scalar("seed", Dtype::u64, static_cast<int64_t>(random_->seed));
-    launch.scalar("offset", Dtype::u64, static_cast<int64_t>(random_->offset));
-  }
+  if (random_) launch.define("RANDOM", 1).library("ops/random/philox.kernel").random(*random_);
   declare_expression(launch, expression_, compute_, inputs_.size(), outputs_.size(), scalars_);
 
   const Dims& shape = outputs_[0].sizes;

@@ -7,11 +7,6 @@
 
 namespace rekindle::ops {
 
-// A place in the Philox sequence. Each launch needs an offset of its own.
-struct RandomState {
-  uint64_t seed = 0, offset = 0;
-};
-
 // One application of an expression. Inputs are broadcast to the outputs' shape and cast to `compute`.
 // An output may be an input, but may not overlap one in any other way.
 // Texts may also read `position`, the element's number in the memory order of the first output.

@@ -154,9 +154,8 @@ struct Job {
     launch(true);
   }
 
-  // One stable pass for each byte of the key, from the lowest.
-  void sort_by_radix() const {
-    const int passes = static_cast<int>(size_of(input.dtype));
+  // One stable pass for each of so many bytes of the key, from the lowest.
+  void sort_by_radix(int passes) const {
     const int64_t count = input.count();
     const Pairs results{as_unsigned(values), positions};
     // Until the last pass, the results' memory can be one of the two places that the passes go between.
@@ -169,17 +168,15 @@ struct Job {
                           {rows.count(), digits * ceil_div(input.sizes[dim], pass_tile())});
     Pairs from{as_unsigned(input), odd.origins};
     for (int pass = 0; pass < passes; ++pass) {
-      const Pairs to = pass + 1 == passes ? results : pass % 2 == 0 ? even.views() : odd;
+      const Pairs to = pass + 1 == passes ? results : (passes - pass) % 2 == 0 ? even.views() : odd;
       radix_pass(pass, from, to, tallies);
       from = to;
     }
   }
 };
 
-}  // namespace
-
-void sort(Stream& stream, const View& values, const View& positions, const View& input, int dim,
-          bool descending, int64_t first) {
+void sort_by_bytes(Stream& stream, const View& values, const View& positions, const View& input, int dim,
+                   bool descending, int64_t first, int64_t bytes) {
   if (is_complex(input.dtype))
     fail(ErrorKind::unsupported, "\"sort\" not implemented for '", input.dtype, "'");
   require(dim >= 0 && dim < input.rank() && values.rank() == input.rank(), "sort: the shapes ", input.sizes,
@@ -205,7 +202,20 @@ void sort(Stream& stream, const View& values, const View& positions, const View&
   if (length <= job.tile() || (end <= job.tile() / 8 && input.count() < bound_by_launches))
     return job.sort_tiles(length, nullptr);
   if (job.kept() == 1 || (first == 0 && end <= job.tile())) return job.select();
-  job.sort_by_radix();
+  job.sort_by_radix(static_cast<int>(bytes));
+}
+
+}  // namespace
+
+void sort(Stream& stream, const View& values, const View& positions, const View& input, int dim,
+          bool descending, int64_t first) {
+  sort_by_bytes(stream, values, positions, input, dim, descending, first, size_of(input.dtype));
+}
+
+void sort_keys(Stream& stream, const View& sorted, const View& positions, const View& keys, int64_t bound) {
+  int64_t bytes = 1;
+  while (bytes < size_of(keys.dtype) && bound >> 8 * bytes != 0) ++bytes;
+  sort_by_bytes(stream, sorted, positions, keys, 0, false, 0, bytes);
 }
 
 }  // namespace rekindle::ops

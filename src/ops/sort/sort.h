@@ -11,4 +11,7 @@ namespace rekindle::ops {
 void sort(Stream& stream, const View& values, const View& positions, const View& input, int dim,
           bool descending, int64_t first = 0);
 
+// The same for a vector of integers from -1 to below `bound`, in fewer passes. The -1s come first or last.
+void sort_keys(Stream& stream, const View& sorted, const View& positions, const View& keys, int64_t bound);
+
 }  // namespace rekindle::ops

@@ -12,6 +12,10 @@ const at::Generator& default_generator(int device);
 void seed_default_generators(uint64_t seed);
 
 // Takes the place of one launch from a generator, or from the default one of the device.
-ops::RandomState next_random_state(const std::optional<at::Generator>& generator, c10::Device device);
+RandomState next_random_state(const std::optional<at::Generator>& generator, c10::Device device);
+
+// For a state that travels to a backward pass in two of torch's integers.
+std::array<int64_t, 2> words_of(const RandomState& state);
+RandomState random_state_from(int64_t first, int64_t second);
 
 }  // namespace rekindle::adapter

@@ -62,6 +62,11 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
     return previous;
   }
   bool queryStream(const c10::Stream& stream) const override { return stream_of(stream).idle(); }
+#if REKINDLE_TORCH_SINCE(2, 16)
+  bool isStreamCapturing(const c10::Stream& stream) const override {
+    return stream_of(stream).recording() != nullptr;
+  }
+#endif
   void synchronizeStream(const c10::Stream& stream) const override { stream_of(stream).synchronize(); }
   void synchronizeDevice(c10::DeviceIndex device) const REKINDLE_OVERRIDE_SINCE_2_7 {
     device_at(resolved(device)).synchronize();

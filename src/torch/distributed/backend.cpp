@@ -67,8 +67,13 @@ class GpuBackend final : public c10d::Backend {
   }
 
   WorkHandle allreduce(Tensors& tensors, const c10d::AllreduceOptions& options) override {
-    only(tensors);
-    return all_reduce_each(tensors, options);
+    if (!only(tensors).is_sparse()) return all_reduce_each(tensors, options);
+    const bool averages = options.reduceOp.op_ == c10d::ReduceOp::AVG;
+    TORCH_CHECK_VALUE(averages || options.reduceOp.op_ == c10d::ReduceOp::SUM,
+                      "Sparse tensors reduce only by SUM or AVG");
+    const Entries own = Entries(tensors[0]).coalesced();
+    return channel.submit(OpType::ALLREDUCE, options.timeout, tensors, {own.indices, own.values},
+                          [=](const Collectives& run) { run.all_reduce(tensors[0], own, averages); });
   }
   WorkHandle allreduce_coalesced(Tensors& tensors, const c10d::AllreduceCoalescedOptions& options) override {
     return all_reduce_each(tensors, options);
@@ -247,6 +252,14 @@ Channel* channel_of(c10d::ProcessGroup& group) {
   if (std::count(devices.begin(), devices.end(), c10::Device(gpu_type)) == 0) return nullptr;
   auto* ours = dynamic_cast<GpuBackend*>(group.getBackend(gpu_type).get());
   return ours != nullptr ? &ours->channel : nullptr;
+}
+
+void reduce_as_dense_ones(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::PrivateUse1), stack);
+}
+
+TORCH_LIBRARY_IMPL(c10d, SparsePrivateUse1, m) {
+  m.impl("allreduce_", torch::CppFunction::makeFromBoxedFunction<&reduce_as_dense_ones>());
 }
 
 using BackendHandle = c10::intrusive_ptr<c10d::Backend>;

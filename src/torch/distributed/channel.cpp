@@ -2,6 +2,7 @@
 
 #include <c10/core/StreamGuard.h>
 
+#include "runtime/recording.h"
 #include "torch/distributed/work.h"
 
 namespace rekindle::adapter {
@@ -34,13 +35,16 @@ WorkHandle Channel::submit(c10d::OpType type, Timeout timeout, const Tensors& ou
                       tensor.device());
   }
 
+  Recording::refuse(current_stream(device.index()), "talks to other ranks");
   std::unique_lock lock(mutex_);
   TORCH_CHECK(transport_, "The process group has been destroyed");
   const c10::Stream stream = stream_for(device);
   const std::shared_ptr<Transport> transport = transport_;
   lock.unlock();
 
-  for (const Tensor& tensor : all) guard().recordDataPtrOnStream(tensor.storage().data_ptr(), stream);
+  for (const Tensor& tensor : all) {
+    if (is_dense(tensor)) guard().recordDataPtrOnStream(tensor.storage().data_ptr(), stream);
+  }
   const Event ready(current_stream(device.index()), false);
   auto work = c10::make_intrusive<CollectiveWork>(transport->rank(), type, outputs, device);
   if (timeout == c10d::kUnsetTimeout) timeout = timeout_;

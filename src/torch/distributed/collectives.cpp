@@ -1,5 +1,7 @@
 #include "torch/distributed/collectives.h"
 
+#include <ATen/ops/cat.h>
+
 namespace rekindle::adapter {
 namespace {
 
@@ -103,6 +105,26 @@ void Collectives::combine(vendor::Collective job, const Tensor& output, const Te
     results.is_floating_point() ? results.div_(transport_.ranks())
                                 : results.div_(transport_.ranks(), "trunc");
   output.copy_(target);
+}
+
+void Collectives::all_reduce(Tensor sparse, const Entries& own, bool averages) const {
+  const Tensor gathered = own.indices.new_empty({transport_.ranks()});
+  all_gather(gathered, own.indices.new_full({1}, own.count()));
+  const Tensor counts = gathered.cpu();
+  const auto of_all_ranks = [&](const Tensor& rows) {
+    std::vector<Tensor> parts;
+    c10::DimVector sizes(rows.sizes());
+    for (int rank = 0; rank < transport_.ranks(); ++rank) {
+      sizes[0] = counts[rank].item<int64_t>();
+      parts.push_back(rows.new_empty(sizes));
+    }
+    all_gather(parts, rows);
+    return at::cat(parts);
+  };
+  const Tensor indices = of_all_ranks(own.indices.t()).t(), values = of_all_ranks(own.values);
+  assign_sparse(sparse, Entries(indices, averages ? values.div(transport_.ranks()) : values, own.sizes, false)
+                            .coalesced()
+                            .tensor());
 }
 
 void Collectives::broadcast(const Tensor& tensor, int root) const {

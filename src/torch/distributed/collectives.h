@@ -1,6 +1,7 @@
 #pragma once
 
 #include "torch/distributed/transport.h"
+#include "torch/ops/sparse/entries.h"
 
 namespace rekindle::adapter {
 
@@ -11,6 +12,8 @@ class Collectives {
 
   void broadcast(const Tensor& tensor, int root) const;
   void all_reduce(const Tensor& tensor, const c10d::ReduceOp& operation) const;
+  // Gives the COO tensor the sum of all ranks' entries, of which these are this rank's.
+  void all_reduce(Tensor sparse, const Entries& own, bool averages) const;
   void reduce(const Tensor& tensor, const c10d::ReduceOp& operation, int root) const;
 
   // The larger tensor holds equal parts, in the order of the ranks.

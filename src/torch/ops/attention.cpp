@@ -28,8 +28,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> gradients_of(ops::Attention& attentio
                                                         const Tensor& offset) {
   if (!of_output.defined()) return {};
   if (attention.dropout > 0)
-    attention.random = {static_cast<uint64_t>(seed.item<int64_t>()),
-                        static_cast<uint64_t>(offset.item<int64_t>())};
+    attention.random = random_state_from(seed.item<int64_t>(), offset.item<int64_t>());
   // The gradient is read once for each block of keys, so a copy is cheaper than reading it with gaps.
   const Tensor gradient = of_output.stride(-1) == 1 ? of_output : of_output.contiguous();
   attention.backward(stream_of(output), {view_of(results[0]), view_of(results[1]), view_of(results[2])},
@@ -46,7 +45,7 @@ Tensor new_output(const Tensor& query, c10::IntArrayRef shape) {
 }
 
 // The place in the random sequence reaches the backward pass in tensors on the CPU, where reading is free.
-Tensor host_word(uint64_t word) { return at::scalar_tensor(static_cast<int64_t>(word), at::kLong); }
+Tensor host_word(int64_t word) { return at::scalar_tensor(word, at::kLong); }
 
 OPERATOR(_scaled_dot_product_fused_attention_overrideable) {
   TORCH_CHECK(!return_debug_mask, "fused attention keeps no weights to return as a debug mask");
@@ -56,15 +55,9 @@ OPERATOR(_scaled_dot_product_fused_attention_overrideable) {
   const Tensor output = new_output(query, sizes_of(shape));
   const Tensor logsumexp = new_tensor(sizes_of(shape).slice(0, 3), query.options().dtype(at::kFloat));
   attention.forward(stream_of(query), view_of(output), view_of(logsumexp));
-  return {output,
-          logsumexp,
-          Tensor(),
-          Tensor(),
-          attention.queries(),
-          attention.keys(),
-          host_word(attention.random.seed),
-          host_word(attention.random.offset),
-          Tensor()};
+  const auto [seed, offset] = words_of(attention.random);
+  return {output,           logsumexp,       Tensor(),          Tensor(), attention.queries(),
+          attention.keys(), host_word(seed), host_word(offset), Tensor()};
 }
 
 OPERATOR(_scaled_dot_product_fused_attention_overrideable_backward) {
@@ -107,8 +100,9 @@ OPERATOR(_scaled_dot_product_efficient_attention) {
   const Tensor seed = new_tensor({}, words), offset = new_tensor({}, words);  // traced on the device
   if (dropout_p > 0) {
     attention.random = next_random_state(std::nullopt, query.device());
-    seed.fill_(static_cast<int64_t>(attention.random.seed));
-    offset.fill_(static_cast<int64_t>(attention.random.offset));
+    const std::array<int64_t, 2> state = words_of(attention.random);
+    seed.fill_(state[0]);
+    offset.fill_(state[1]);
   }
   const Tensor output = with_heads_inside(sizes_of(shape), query);
   const Tensor logsumexp = new_tensor({shape[0], shape[1], (shape[2] + 31) / 32 * 32}, floats);

@@ -2,6 +2,7 @@
 
 #include <torch/csrc/Device.h>
 #include <torch/csrc/Exceptions.h>
+#include <torch/csrc/autograd/python_variable.h>
 
 #include <array>
 
@@ -87,6 +88,28 @@ PyObject* call_function(PyObject* function, PyObject* const* values, size_t coun
   }
 }
 
+PyObject* array_converter = nullptr;
+
+// Torch would make a tensor of real CUDA from such an array.
+PyObject* call_with_array(PyObject* function, PyObject* const* values, size_t count_and_flags,
+                          PyObject* names) {
+  const Py_ssize_t count = PyVectorcall_NARGS(count_and_flags);
+  if (count == 0 || THPVariable_Check(values[0]) ||
+      PyObject_HasAttrString(values[0], "__cuda_array_interface__") == 0)
+    return call_function<false>(function, values, count_and_flags, names);
+  const auto tensor = py::reinterpret_steal<py::object>(PyObject_CallOneArg(array_converter, values[0]));
+  if (!tensor) return nullptr;
+  std::vector<PyObject*> changed(values, values + count + (names != nullptr ? PyTuple_GET_SIZE(names) : 0));
+  changed[0] = tensor.ptr();
+  return call_function<false>(function, changed.data(), count, names);
+}
+
+void convert_cuda_arrays_in(const py::object& function, const py::object& converter) {
+  TORCH_CHECK_TYPE(PyCFunction_Check(function.ptr()), std::string(py::repr(function)), " is not a built-in");
+  array_converter = converter.inc_ref().ptr();
+  reinterpret_cast<PyCFunctionObject*>(function.ptr())->vectorcall = call_with_array;
+}
+
 struct Original {
   PyCFunctionWithKeywords function = nullptr;
   newfunc constructor = nullptr;
@@ -168,6 +191,7 @@ void alias_devices_in(const py::object& target, bool device_is_first) {
 
 void bind_device_aliases(py::module_& module) {
   module.def("alias_devices_in", alias_devices_in, py::arg("target"), py::arg("device_is_first"));
+  module.def("convert_cuda_arrays_in", convert_cuda_arrays_in);
 }
 
 }  // namespace rekindle::adapter

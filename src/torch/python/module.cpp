@@ -16,12 +16,14 @@
 #include "torch/device/hooks.h"
 #include "torch/device/profiler.h"
 #include "torch/distributed/bindings.h"
+#include "torch/python/cuda_bindings.h"
 #include "torch/python/device_aliases.h"
 #include "torch/python/device_display.h"
 #include "torch/python/dlpack_bindings.h"
 #include "torch/python/graph_bindings.h"
 #include "torch/python/interrupts.h"
 #include "torch/python/model_bindings.h"
+#include "torch/python/recording_bindings.h"
 #include "torch/python/resource_bindings.h"
 #include "vendor/communicator.h"
 #include "vendor/convolutions.h"
@@ -118,6 +120,8 @@ PYBIND11_MODULE(_C, module) {
   bind_distributed(module);
   bind_resources(module);
   bind_dlpack(module);
+  bind_cuda(module);
+  bind_recordings(module);
   module.def("add_missing_autograd_threads", add_missing_autograd_threads, unlocked);
   module.def("add_library_folders", driver::add_library_folders);
   module.def("probe_drivers", probe_drivers);

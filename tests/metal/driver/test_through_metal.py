@@ -6,7 +6,7 @@ import pytest
 
 from export.files import built_by_cmake
 from quantized.weights import FORMATS, random_weights
-from support import run_python, run_script
+from support import ROOT, run_python, run_script
 
 pytestmark = pytest.mark.one_in(4)
 
@@ -61,6 +61,20 @@ def test_kernels_with_subgroups_match_the_cpu(mac, width):
         with_support=True,
         STAND_IN_MAC=mac,
     )
+
+
+def test_a_users_kernel_and_a_recorded_graph_run(monkeypatch):
+    monkeypatch.setenv("STAND_IN_MAC", "oldest")
+    assert float(run_python(ROOT / "examples" / "own_kernel.py").stdout.split()[3]) < 0.02
+    script = """
+        x = torch.ones(2, device="gpu")
+        with torch.gpu.graph(graph := torch.gpu.CUDAGraph()):
+            x += x
+        graph.replay(), graph.replay()
+        assert x.tolist() == [4, 4]
+        rekindle.kernel("\\nx[0] = missing;", "x")(x=x)
+    """
+    assert "source, line 2: x[0] = missing;" in run_script(script, check=False).stderr
 
 
 def test_the_metal2_profile_gives_the_oldest_form_on_a_new_mac():

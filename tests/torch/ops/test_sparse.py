@@ -1,4 +1,4 @@
-"""Sparse tensors move, convert, load, save and give their parts. Computing with them is refused."""
+"""Sparse tensors move, convert, load, save and give their parts."""
 
 import copy
 import io
@@ -8,7 +8,7 @@ import re
 import pytest
 import torch
 
-from support import assert_same, run_python, run_script, sample
+from support import assert_same, run_python, run_script
 from support.releases import later_only, needs_later_torch
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*[Ss]parse")
@@ -156,18 +156,12 @@ def test_one_layout_becomes_another(source, target):
 
 
 @needs_later_torch
-def test_gathering_entries_into_blocks_is_a_counted_fallback():
-    for source in (COO, CSR, CSC):
-        moved = to_layout(matrix(), source).gpu()
-        for convert in (lambda x: to_layout(x, BSC), lambda x: x.to_sparse_bsr((2, 3))):
-            with pytest.raises(NotImplementedError, match="no GPU kernel for aten::_to_sparse"):
-                convert(moved)
-    script = """
-        blocks = torch.eye(4).to_sparse_csr().gpu().to_sparse_bsr((2, 2))
-        assert blocks.is_gpu and blocks.to_dense().cpu().equal(torch.eye(4))
-        print(rekindle.counters()["fallbacks"])
-    """
-    assert run_script(script, REKINDLE_FALLBACK="warn").stdout == "1\n"
+@pytest.mark.parametrize("source", [COO, CSR, CSC], ids=str)
+def test_entries_gather_into_blocks(source):
+    for target in (BSR, BSC):
+        assert_same_sparse(to_layout(to_layout(matrix(), source).gpu(), target), to_layout(matrix(), target))
+    with pytest.raises(RuntimeError, match="must be divisible"):
+        to_layout(matrix(), source).gpu().to_sparse_bsr((3, 3))
 
 
 def test_constructors_take_the_device():
@@ -243,37 +237,9 @@ def test_gradients_pass_through_conversions(layout):
     assert_same(gradient("gpu"), gradient("cpu"))
 
 
-@pytest.mark.parametrize("kind", [torch.nn.Embedding, torch.nn.EmbeddingBag])
-def test_an_embedding_gives_its_sparse_gradient(kind):
-    layer, tokens = kind(7, 3, sparse=True, padding_idx=2), torch.tensor([[1, 5, 1], [2, 6, 5]])
-    moved = copy.deepcopy(layer).gpu()
-    layer(tokens).square().sum().backward()
-    moved(tokens.gpu()).square().sum().backward()
-    assert moved.weight.grad.is_sparse
-    assert_same(moved.weight.grad.to_dense(), layer.weight.grad.to_dense())
-
-
-COMPUTATIONS = [
-    lambda sparse, dense: sparse @ dense.T,
-    lambda sparse, dense: torch.sparse.mm(sparse, dense.T),
-    lambda sparse, dense: torch.nn.functional.linear(dense, sparse),
-    lambda sparse, dense: dense + sparse,
-    lambda sparse, dense: dense.add_(sparse),
-    lambda sparse, dense: sparse + sparse,
-    lambda sparse, dense: sparse * 2,
-    lambda sparse, dense: sparse.abs(),
-    lambda sparse, dense: sparse.sum(),
-    lambda sparse, dense: torch.cat([sparse.to_sparse()] * 2),
-    lambda sparse, dense: sparse.sparse_mask(sparse),
-]
-
-
-@pytest.mark.parametrize("layout", LAYOUTS[:2], ids=str)
-def test_computing_is_refused_with_the_mend(layout):
-    sparse, dense = to_layout(matrix(), layout).gpu(), sample(4, 6).gpu()
-    for compute in COMPUTATIONS:
-        with pytest.raises(NotImplementedError, match=r"cannot compute with sparse tensors.*to_dense"):
-            compute(sparse, dense)
+def test_what_has_no_kernel_is_refused_with_the_mend():
+    with pytest.raises(NotImplementedError, match=r"no aten::cos.* for this sparse layout.*to_dense"):
+        matrix().to_sparse().gpu().cos()
 
 
 @pytest.mark.skipif(HAS_COMPRESSED, reason="this torch has them")

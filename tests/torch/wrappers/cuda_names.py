@@ -33,6 +33,10 @@ ARGUMENTS = {
     "inputs": [tensor],
 }
 CALLS = {
+    **dict.fromkeys(("graph", "graphs.graph"), lambda f: f(cuda.CUDAGraph())),
+    **dict.fromkeys(
+        ("make_graphed_callables", "graphs.make_graphed_callables"), lambda f: f(torch.neg, (tensor,))
+    ),
     "comm.broadcast": lambda f: f(tensor, [0]),
     "comm.broadcast_coalesced": lambda f: f([tensor], [0]),
     "comm.reduce_add_coalesced": lambda f: f([[tensor]]),

@@ -211,7 +211,8 @@ def check_what_libraries_see():
     assert not torch.cuda.can_device_access_peer(0, 0)
     assert not torch.backends.mps.is_available()
     assert importlib.util.find_spec("triton") is None
-    assert not hasattr(torch.ones(1).cuda(), "__cuda_array_interface__")
+    is_shared = torch.gpu.get_device_properties().driver == "cuda"
+    assert hasattr(torch.ones(1).cuda(), "__cuda_array_interface__") == is_shared
 
 
 def check_extensions_that_compare_cuda_releases_load():

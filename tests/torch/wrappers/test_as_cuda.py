@@ -31,7 +31,7 @@ def test_after_as_cuda(check, failures):
 def test_every_public_name_of_torch_cuda_works_or_says_why_not():
     outcomes = json.loads(run_python(WALK).stdout.splitlines()[-1])
     assert not {name: how for name, how in outcomes.items() if how not in ("works", "refused")}
-    assert outcomes["CUDAGraph"] == outcomes["current_blas_handle"] == outcomes["temperature"] == "refused"
+    assert outcomes["current_blas_handle"] == outcomes["temperature"] == "refused"
     for name in ("memory_snapshot", "get_allocator_backend", "FloatStorage", "nvtx.range", "comm.scatter"):
         assert outcomes[name] == "works", name
 

@@ -58,7 +58,8 @@ def test_a_capsule_serves_once():
 
 def test_other_libraries_see_a_device_that_they_refuse_and_the_cpus_tensors_as_before():
     tensor = torch.ones(2, device="gpu")
-    assert tensor.__dlpack_device__() == (dlpack.DLDeviceType.kDLExtDev, 0)
+    is_cuda = torch.gpu.get_device_properties().driver == "cuda"
+    assert tensor.__dlpack_device__() == (2 if is_cuda else dlpack.DLDeviceType.kDLExtDev, 0)
     with pytest.raises((BufferError, RuntimeError), match="Unsupported device"):
         np.from_dlpack(tensor)
     assert np.from_dlpack(tensor.cpu()).tolist() == torch.from_dlpack(np.ones(2)).tolist() == [1, 1]

@@ -5,6 +5,7 @@
 
 #include "ops/vision/deformable.h"
 #include "ops/vision/regions.h"
+#include "ops/vision/rotated_boxes.h"
 #include "ops/vision/suppression.h"
 #include "torch/dispatch/tensors.h"
 
@@ -28,6 +29,19 @@ Tensor nms(const Tensor& boxes, const Tensor& scores, double threshold) {
   const Tensor kept = new_tensor(order.sizes(), boxes.options().dtype(at::kBool));
   ops::suppress_overlaps(stream_of(scores), view_of(kept), view_of(sorted), threshold);
   return order.masked_select(kept);
+}
+
+Tensor box_iou_rotated(const Tensor& first, const Tensor& second) {
+  for (const Tensor* boxes : {&first, &second}) {
+    TORCH_CHECK(boxes->dim() == 2 && boxes->size(1) == 5,
+                "boxes should be a 2d tensor with 5 elements in dimension 1, got ", boxes->sizes());
+  }
+  TORCH_CHECK(first.dtype() == second.dtype(), "expected scalar type ", first.dtype(), " but found ",
+              second.dtype());
+  const Tensor rows = first.contiguous(), columns = second.contiguous();
+  Tensor overlaps = new_tensor({rows.size(0), columns.size(0)}, rows.options().dtype(at::kFloat));
+  ops::rotated_overlaps(stream_of(rows), view_of(overlaps), view_of(rows), view_of(columns));
+  return overlaps;
 }
 
 Pair pool(const RegionPooling& pooling, const Tensor& images, int64_t height, int64_t width) {
@@ -129,6 +143,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> deform_conv2d_backward(
 
 TORCH_LIBRARY_IMPL(torchvision, PrivateUse1, m) {
   m.impl("nms", nms);
+  m.impl("box_iou_rotated", box_iou_rotated);
   m.impl("roi_align", roi_align);
   m.impl("_roi_align_backward", roi_align_backward);
   m.impl("ps_roi_align", ps_roi_align);

@@ -4,6 +4,7 @@
 #include <ATen/ops/stack.h>
 
 #include "torch/dispatch/declare.h"
+#include "torch/ops/sparse/entries.h"
 
 namespace rekindle::adapter {
 namespace {
@@ -15,18 +16,12 @@ Tensor& compress_rows(const Tensor& rows, int64_t size, bool out_int32, Tensor& 
   return deliver(at::searchsorted(sorted, at::arange(size + 1, sorted.options()), out_int32), out);
 }
 
-// The row of each entry, in the shape of `columns`.
-Tensor rows_of_entries(const Tensor& offsets, const Tensor& columns) {
-  const Tensor entries = at::arange(columns.size(-1), offsets.options()).expand_as(columns).contiguous();
-  return at::searchsorted(offsets.contiguous(), entries, false, /*right=*/true).sub_(1);
-}
-
 Tensor& expand_rows(const Tensor& offsets, const Tensor& columns, bool out_int32, bool transpose,
                     Tensor& out) {
   TORCH_CHECK(offsets.dim() == columns.dim() && columns.dim() > 0,
               "crow_indices and col_indices are supposed to have the same dimensionality, but got ",
               offsets.dim(), " and ", columns.dim(), " dimensional tensors, respectively.");
-  const Tensor rows = rows_of_entries(offsets, columns);
+  const Tensor rows = rows_of_entries(offsets, columns.size(-1), at::kLong);
   std::vector<Tensor> coordinates;
   for (int64_t d = 0; d + 1 < columns.dim(); ++d) {
     c10::DimVector shape(columns.dim(), 1);
@@ -54,8 +49,9 @@ void validate_compressed(bool is_crow, const Tensor& offsets, const Tensor& colu
   const Tensor wide = columns.to(at::kLong);
   TORCH_CHECK(holds(wide.ge(0).logical_and_(wide.lt(width))), "`0 <= ", plain, " < ", limit,
               "` is not satisfied.");
-  TORCH_CHECK(holds(wide.diff().gt(0).logical_or_(rows_of_entries(offsets, columns).diff().gt(0))), "`",
-              plain, "[..., ", compressed, "[..., i - 1]:", compressed,
+  TORCH_CHECK(holds(wide.diff().gt(0).logical_or_(
+                  rows_of_entries(offsets, columns.size(-1), at::kLong).diff().gt(0))),
+              "`", plain, "[..., ", compressed, "[..., i - 1]:", compressed,
               "[..., i]] are sorted and distinct along the last dimension values` is not satisfied.");
 }
 

@@ -1,15 +1,15 @@
-// Sparse tensors are containers of dense ones, so torch's own kernels make, copy and convert them on any
-// device. All other operators that meet one are refused.
+// Sparse tensors are containers of dense ones, so most of torch's own kernels for them run on any device. The
+// other files of this folder have those that do not. What is left is refused.
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/core/DeviceGuard.h>
 #include <torch/library.h>
 
+#include <iterator>
 #include <set>
 
 #include "torch/device/current.h"
 #include "torch/device/versions.h"
-#include "torch/dispatch/fallback.h"
-#include "torch/ops/sparse/refusal.h"
+#include "torch/ops/sparse/entries.h"
 
 namespace rekindle::adapter {
 namespace {
@@ -28,18 +28,26 @@ std::optional<c10::Device> gpu_among(c10::ArrayRef<c10::IValue> arguments) {
   return found;
 }
 
-// Torch gathers compressed elements into blocks on the host, whatever their device.
-bool makes_blocks_on_host(const c10::OperatorName& op, c10::ArrayRef<c10::IValue> arguments) {
-  const auto has_blocks = [](c10::Layout layout) {
-    return layout == c10::kSparseBsr || layout == c10::kSparseBsc;
-  };
-  if (op.name == "aten::_to_sparse" && op.overload_name.empty()) {
-    if (arguments[1].isNone() || !has_blocks(arguments[1].toLayout())) return false;
-  } else if (op.name != "aten::_to_sparse_bsr" && op.name != "aten::_to_sparse_bsc") {
-    return false;
-  }
-  const c10::Layout source = arguments[0].toTensor().layout();
-  return source == c10::kSparseCsr || source == c10::kSparseCsc;
+// Torch would gather compressed elements into blocks on the host. Undefined for every other call.
+Tensor gathered_into_blocks(const c10::OperatorName& op, c10::ArrayRef<c10::IValue> arguments) {
+  const bool names_layout =
+      op.name == "aten::_to_sparse" && op.overload_name.empty() && !arguments[1].isNone();
+  const c10::Layout target = names_layout                        ? arguments[1].toLayout()
+                             : op.name == "aten::_to_sparse_bsr" ? c10::kSparseBsr
+                             : op.name == "aten::_to_sparse_bsc" ? c10::kSparseBsc
+                                                                 : c10::kStrided;
+  if (target != c10::kSparseBsr && target != c10::kSparseBsc) return {};
+  const Tensor& source = arguments[0].toTensor();
+  const c10::IValue& given = arguments[names_layout ? 2 : 1];
+  if ((source.layout() != c10::kSparseCsr && source.layout() != c10::kSparseCsc) || given.isNone()) return {};
+  const std::vector<int64_t> block = given.toIntVector();
+  TORCH_CHECK(source.dim() - source.dense_dim() == 2, "A batch in the layout ", source.layout(),
+              " cannot be converted to ", target);
+  TORCH_CHECK(block.size() == 2 && block[0] > 0 && block[1] > 0 && source.size(0) % block[0] == 0 &&
+                  source.size(1) % block[1] == 0,
+              "tensor sparse size ", source.sizes().slice(0, 2), " must be divisible by given blocksize ",
+              c10::IntArrayRef(block));
+  return in_blocks(Entries(source), target, block, compressed_parts(source).first.scalar_type());
 }
 
 template <DispatchKey CpuKey>
@@ -47,39 +55,40 @@ void run_torchs_kernel(const c10::OperatorHandle& op, torch::jit::Stack* stack) 
   const auto arguments = torch::jit::last(*stack, op.schema().arguments().size());
   // A new sparse tensor takes the current device.
   const c10::OptionalDeviceGuard guard(gpu_among(arguments));
-  if (makes_blocks_on_host(op.operator_name(), arguments)) count_fallback(op.operator_name());
-  op.redispatchBoxed(c10::DispatchKeySet(CpuKey), stack);
+  Tensor blocks = gathered_into_blocks(op.operator_name(), arguments);
+  if (!blocks.defined()) return op.redispatchBoxed(c10::DispatchKeySet(CpuKey), stack);
+  torch::jit::drop(*stack, arguments.size());
+  stack->emplace_back(std::move(blocks));
 }
 
 void refuse_sparse(const c10::OperatorHandle& op, torch::jit::Stack* /*stack*/) {
-  refuse_to_compute(c10::str(op.operator_name()));
+  TORCH_CHECK_NOT_IMPLEMENTED(false, "Rekindle has no ", op.operator_name(),
+                              " for this sparse layout. Convert it, as with to_sparse() or to_dense().");
 }
 
 CppFunction sparse_refusal() { return CppFunction::makeFromBoxedFunction<&refuse_sparse>(); }
 
-// `names` stand for all their overloads that have a kernel under that key of the CPU.
-template <DispatchKey CpuKey>
-void serve_sparse(torch::Library& library, const std::set<std::string>& names) {
-  c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
-  const std::string prefix = "aten::";
-  for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
-    const auto op = dispatcher.findOp(name);
-    if (name.name.rfind(prefix, 0) != 0 || !op->hasKernelForDispatchKey(CpuKey)) continue;
-    if (names.count(name.name.substr(prefix.size())) != 0) {
-      library.impl(c10::toString(name).c_str(),
-                   CppFunction::makeFromBoxedFunction<&run_torchs_kernel<CpuKey>>());
-    } else if (op->hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutograd) ||
-               op->hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutogradNonFunctional)) {
-      // Its kernel for dense tensors would come before the fallback.
-      library.impl(c10::toString(name).c_str(), sparse_refusal());
-    }
-  }
-}
-
-std::set<std::string> for_every_layout_and(std::set<std::string> names) {
-  names.insert({"empty", "empty_like", "zero_", "clone", "copy_", "resize_as_sparse_", "is_pinned",
-                "sparse_dim", "dense_dim", "_nnz", "values", "_to_sparse"});
-  return names;
+// The operators whose kernels torch shares between the CPU and CUDA, for the layouts where it has one. A name
+// stands for all overloads, and for the in-place form.
+bool calls_only_operators(const std::string& qualified) {
+  static const std::set<std::string> names = [] {
+    std::istringstream words(
+        "_coalesced _conj_physical _dimI _dimV _indices _nnz _sparse_broadcast_to "
+        "_sparse_coo_tensor_with_dims "
+        "_sparse_coo_tensor_with_dims_and_tensors _to_sparse _values abs add angle any asin asinh atan atanh "
+        "cat "
+        "ccol_indices ceil clone col_indices conj_physical copy copy_sparse_to_sparse crow_indices deg2rad "
+        "dense_dim div empty empty_like erf erfinv expm1 fill floor floor_divide frac indices is_coalesced "
+        "is_pinned isinf isnan isneginf isposinf linalg_vector_norm log1p mul mv nan_to_num narrow_copy "
+        "native_norm neg norm normal permute pow rad2deg relu resize resize_as_sparse round row_indices "
+        "select "
+        "select_copy sgn sign signbit sin sinh sparse_dim sparse_resize sparse_resize_and_clear sqrt sub sum "
+        "tan "
+        "tanh threshold_backward trunc unsqueeze values view_as_complex view_as_real zero zeros");
+    return std::set<std::string>(std::istream_iterator<std::string>(words), {});
+  }();
+  const size_t start = qualified.find("::") + 2;
+  return names.count(qualified.substr(start, qualified.find_last_not_of('_') + 1 - start)) != 0;
 }
 
 #if !REKINDLE_TORCH_SINCE(2, 7)
@@ -110,6 +119,28 @@ void serve_compression(torch::Library& library) {
   }
 }
 
+template <DispatchKey CpuKey>
+void serve_sparse(torch::Library& library, DispatchKey own_key, SparseKey key) {
+  for (const auto serve : {serve_conversions, serve_arithmetic, serve_reductions, serve_products})
+    serve(library, key);
+  serve_compression<CpuKey>(library);
+  c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
+  for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
+    const auto op = dispatcher.findOp(name);
+    if (name.name.rfind("aten::", 0) != 0 || !op->hasKernelForDispatchKey(CpuKey) ||
+        op->hasKernelForDispatchKey(own_key))
+      continue;
+    if (calls_only_operators(name.name)) {
+      library.impl(c10::toString(name).c_str(),
+                   CppFunction::makeFromBoxedFunction<&run_torchs_kernel<CpuKey>>());
+    } else if (op->hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutograd) ||
+               op->hasKernelForDispatchKey(DispatchKey::CompositeExplicitAutogradNonFunctional)) {
+      // Its kernel for dense tensors would come before the fallback.
+      library.impl(c10::toString(name).c_str(), sparse_refusal());
+    }
+  }
+}
+
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   for (const char* name : {"_to_sparse", "_to_sparse.sparse_dim"})
     m.impl(name, CppFunction::makeFromBoxedFunction<&run_torchs_kernel<DispatchKey::CPU>>());
@@ -122,12 +153,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
 TORCH_LIBRARY_IMPL(_, SparsePrivateUse1, m) { m.fallback(sparse_refusal()); }
 
 TORCH_LIBRARY_IMPL(aten, SparsePrivateUse1, m) {
-  serve_sparse<DispatchKey::SparseCPU>(
-      m, for_every_layout_and({"_sparse_coo_tensor_with_dims", "_sparse_coo_tensor_with_dims_and_tensors",
-                               "zeros", "copy_sparse_to_sparse_", "sparse_resize_",
-                               "sparse_resize_and_clear_", "_dimI", "_dimV", "is_coalesced", "_coalesced_",
-                               "indices", "_indices", "_values"}));
-  serve_compression<DispatchKey::SparseCPU>(m);
+  serve_sparse<DispatchKey::SparseCPU>(m, DispatchKey::SparsePrivateUse1, SparseKey::coordinates);
 }
 
 #if REKINDLE_TORCH_SINCE(2, 3)
@@ -135,9 +161,7 @@ TORCH_LIBRARY_IMPL(_, SparseCsrPrivateUse1, m) { m.fallback(sparse_refusal()); }
 
 TORCH_LIBRARY_IMPL(aten, SparseCsrPrivateUse1, m) {
 #if REKINDLE_TORCH_SINCE(2, 7)
-  serve_sparse<DispatchKey::SparseCsrCPU>(
-      m, for_every_layout_and({"crow_indices", "col_indices", "ccol_indices", "row_indices", "_to_dense"}));
-  serve_compression<DispatchKey::SparseCsrCPU>(m);
+  serve_sparse<DispatchKey::SparseCsrCPU>(m, DispatchKey::SparseCsrPrivateUse1, SparseKey::compressed);
 #else
   refuse_compressed_constructors(m);
   for (const char* name : {"_to_copy", "empty.memory_format"})

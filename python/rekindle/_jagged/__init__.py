@@ -1,0 +1,1 @@
+"""Attention and reductions on torch's jagged tensors, without padding them."""
