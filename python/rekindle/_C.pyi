@@ -76,6 +76,7 @@ def get_autocast_dtype() -> torch.dtype: ...
 def set_autocast_dtype(dtype: torch.dtype) -> None: ...
 
 DEVICE_TYPE: int
+LONGEST_FUSED_ROW: int
 MOST_DIMENSIONS: int
 
 class Marker:

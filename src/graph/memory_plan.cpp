@@ -8,10 +8,7 @@ namespace {
 // The buffer that the group reads only at the places where it writes `store`, and that nothing reads later.
 int donor_for(const Program& program, const Step& step, int buffer) {
   if (step.node >= 0 || !step.group || step.group->reduces) return -1;
-  const std::vector<Store>& stores = step.group->stores;
-  const Access& store = std::find_if(stores.begin(), stores.end(), [&](const Store& any) {
-                          return any.access.buffer == buffer;
-                        })->access;
+  const Access& store = step.group->store_to(buffer).access;
   const std::vector<Access> loads = step.group->loads();
   for (const int donor : step.releases) {
     const Access in_place{donor, store.dtype, store.offset, store.strides};

@@ -40,11 +40,11 @@ Replay::Run::Run(Replay& replay, Stream& stream, size_t buffers, RunStep run_ste
     replay.lists_.clear();
     replay.batch_.reset();
   }
+  const auto is_plain = [](const std::optional<LaunchList>& list) { return !list; };
   if (const uint64_t revision = stream.device().tuner().revision();
-      std::exchange(replay.tuner_revision_, revision) != revision && replay.has_plain_steps_) {
+      std::exchange(replay.tuner_revision_, revision) != revision &&
+      std::any_of(replay.lists_.begin(), replay.lists_.end(), is_plain))
     replay.runs_ = std::min(replay.runs_, 1);
-    replay.has_plain_steps_ = false;
-  }
   replay.runs_ = std::min(replay.runs_ + 1, 3);
   if (replay.runs_ == 2) {
     for (size_t buffer = 0; buffer < buffers; ++buffer)
@@ -64,7 +64,6 @@ void Replay::Run::step(size_t step, Stream& stream, const std::vector<Address>& 
     if (!stand_ins_.empty()) {
       lists.resize(step + 1);
       lists[step] = LaunchList::prepare(stream, [&] { run_step_(step, stream, stand_ins_); });
-      if (!lists[step]) replay_.has_plain_steps_ = true;
     }
     if (step < lists.size()) {
       if (const auto& list = lists[step]; list && list->run(stream, addresses)) return;

@@ -37,7 +37,6 @@ class Replay {
   std::vector<uint64_t> circumstances_;
   int runs_ = 0;  // under those circumstances, up to 3
   // A step cannot be prepared before the tuner has settled its class, so it is tried again afterwards.
-  bool has_plain_steps_ = false;
   uint64_t tuner_revision_ = 0;
   std::vector<std::optional<LaunchList>> lists_;
   std::unique_ptr<driver::Batch> batch_;

@@ -15,6 +15,7 @@ from operators.expectations import expected_failure
 from operators.test_opinfo import has_arbitrary_values
 from rekindle._compiler.decompositions import DECOMPOSITIONS
 from rekindle._compiler.stages import compile_stages
+from rekindle._wrappers.tracing import resizes_kept_whole
 from support import assert_same, channels_last, column_major, tensors_in
 from support.releases import IS_TORCH_2_2
 
@@ -23,7 +24,7 @@ WORKING = [
     for op in ENTRIES
     if op.supports_dtype(torch.float32, "cpu")
     and not expected_failure(f"{op.full_name}-float32")
-    and op.name != "to_sparse"  # its result has no strides to compare
+    and "sparse" not in op.name  # such tensors have no strides to compare
 ]
 
 # Dynamo leaves resize_as_ to eager mode. Torch 2.2 may trace a stack of size-1 dimensions as channels-last.
@@ -55,7 +56,8 @@ def check_sample(op, sample):
 
     inputs = tensors_in(leaves)
     try:
-        traced = make_fx(torch.func.functionalize(function), DECOMPOSITIONS, "fake")(*inputs)
+        with resizes_kept_whole():
+            traced = make_fx(torch.func.functionalize(function), DECOMPOSITIONS, "fake")(*inputs)
     except Exception as error:
         if untraceable.is_listed(untraceable.ENTRIES, op.full_name, error):
             return

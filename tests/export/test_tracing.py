@@ -13,7 +13,7 @@ from torch.export import Dim
 import rekindle
 from export.files import Function, export_function, read
 from support import assert_same, run_script
-from support.releases import needs_later_torch
+from support.releases import needs_later_torch, since
 
 pytestmark = needs_later_torch
 
@@ -39,6 +39,7 @@ class OnTheDevice(nn.Module):
             return narrow, narrow.softmax(1), wide, self.gru(x)[0], self.linear(x).float() * x.is_gpu
 
 
+@since("2.11")  # 2.7 cannot export a model that gives itself a new attribute
 @pytest.mark.parametrize("device", ["gpu", "cpu"])
 def test_a_model_on_the_device_keeps_its_attributes_devices_and_autocast(path, device):
     model, x = OnTheDevice().eval(), torch.randn(3, 4)

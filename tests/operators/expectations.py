@@ -32,6 +32,9 @@ class Failure:
 VALUES = r"(result|out|in-place result) 0: (Tensor-likes|Scalars) are not close"
 GRADIENTS = r"gradient \d: (Tensor-likes|Scalars) are not close"
 BY_UNDER_1E_5 = r".*?[Aa]bsolute difference: [\d.]+e-(0[6-9]|1)"
+AT_POLES = (
+    "At its poles, the negative integers, the CPU's trigamma gives a large number. Ours gives infinity."
+)
 
 FAILURES = [
     Failure(
@@ -47,13 +50,13 @@ FAILURES = [
         f"({VALUES}|{GRADIENTS}){BY_UNDER_1E_5}",
     ),
     Failure(
-        "At its poles, the negative integers, the CPU's trigamma gives a large number. Ours gives infinity.",
+        AT_POLES,
         "*polygamma*-int8 *polygamma*-int16",
         lambda x, n: n == 1 and (x < 0).any(),
         VALUES + ".*difference: inf",
     ),
     Failure(
-        "At its poles, the negative integers, the CPU's trigamma gives a large number. Ours gives infinity.",
+        AT_POLES,
         "*polygamma*-int32 *polygamma*-int64",
         lambda x, n: n == 1 and (x < 0).any(),
         VALUES + ".*difference: inf",

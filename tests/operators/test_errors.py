@@ -12,7 +12,8 @@ from support import tensors_in, to_gpu
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-WORKING = [op for op in ENTRIES if not expected_failure(f"{op.full_name}-float32")]
+DENSE = [op for op in ENTRIES if not op.name.startswith("sparse.")]  # test_sparse_products.py has theirs
+WORKING = [op for op in DENSE if not expected_failure(f"{op.full_name}-float32")]
 IN_FLOAT32 = [op for op in WORKING if op.supports_dtype(torch.float32, "cpu")]
 
 # As with torch.cuda, these take indices, lengths or edges from the host, copy from it, or read only a shape.

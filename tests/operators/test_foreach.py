@@ -84,10 +84,11 @@ def test_operators_without_a_launch_for_lists_still_run_on_the_device():
 
 
 @pytest.mark.parametrize("dtype", [torch.bool, torch.float16, torch.float32, torch.int64, torch.complex128])
-def test_many_blocks_are_joined_in_few_launches(dtype):
+@pytest.mark.parametrize("trailing", [(), (1, 1, 1, 1)], ids=["by the join kernel", "as a list"])
+def test_many_blocks_are_joined_in_few_launches(dtype, trailing):
     if dtype == torch.complex128 and not torch.gpu.get_device_properties().fp64:
         pytest.skip("the device has no float64")
-    parts = [sample(size + 1, dtype=dtype)[1:] for size in (0, 1, 3, 4, 2049, 5000) * 15]
+    parts = [sample(size + 1, *trailing, dtype=dtype)[1:] for size in (0, 1, 3, 4, 2049, 5000) * 15]
     moved = [to_gpu(part) for part in parts]
     before = rekindle.counters()["launches"]
     joined = torch.cat(moved)

@@ -31,9 +31,9 @@ def sparse_samples(op, layout):
         samples = list(op.sample_inputs_func(op, "cpu", torch.float32, False))
     blocks = (1, 1) if layout in (BSR, BSC) else None
     for given in samples:
-        if torch.is_tensor(given.input) and given.input.layout == torch.strided:
-            if layout == COO or given.input.dim() == 2:
-                given.input = given.input.to_sparse(layout=layout, blocksize=blocks)
+        is_dense = getattr(given.input, "layout", None) == torch.strided
+        if is_dense and (layout == COO or given.input.dim() == 2):
+            given.input = given.input.to_sparse(layout=layout, blocksize=blocks)
     return [given for given in samples if getattr(given.input, "layout", None) == layout]
 
 

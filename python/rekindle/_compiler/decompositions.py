@@ -10,6 +10,7 @@ import torch
 from torch._decomp import get_decompositions
 from torch._prims_common import suggest_memory_format
 
+from .. import _C
 from .._graph.packed import PACKED_PRODUCTS
 from .._symbolic import statically_known_true
 
@@ -22,7 +23,6 @@ _BATCH_NORMS = [
     aten.native_batch_norm,
 ]
 _BY_TORCH = [aten.native_batch_norm_backward, aten.native_dropout_backward]
-_LONGEST_ROW = 8192  # that a fused kernel takes in two passes
 
 # The operators on lists that optimizers use.
 _FOR_EACH = {
@@ -114,7 +114,7 @@ def _softmax_gradient(slopes: torch.Tensor, result: torch.Tensor, dim: int, dtyp
     is_along_rows = result.dim() > 0 and dim in (-1, result.dim() - 1)
     if not (is_along_rows and _is_plain_float(result) and slopes.is_contiguous()):
         return NotImplemented
-    if not statically_known_true(result.size(-1) <= _LONGEST_ROW):
+    if not statically_known_true(result.size(-1) <= _C.LONGEST_FUSED_ROW):
         return NotImplemented
     slopes, result = slopes.float(), result.float()
     return (result * (slopes - (slopes * result).sum(-1, keepdim=True))).to(dtype)

@@ -22,7 +22,7 @@ def rank_of(tensor: Node) -> int:
     return int(example_of(tensor).dim())
 
 
-def is_empty(tensor: Node) -> bool:
+def _is_empty(tensor: Node) -> bool:
     return any(isinstance(size, int) and size == 0 for size in example_of(tensor).shape)
 
 
@@ -84,7 +84,7 @@ def _attention(outputs: int, given: Arguments) -> Operation | None:
 
 
 def _concatenate(given: Arguments) -> Operation:
-    return Operation("concatenate", [x for x in given["tensors"] if not is_empty(x)], {"dim": given["dim"]})
+    return Operation("concatenate", [x for x in given["tensors"] if not _is_empty(x)], {"dim": given["dim"]})
 
 
 def _index_select(given: Arguments) -> Operation:

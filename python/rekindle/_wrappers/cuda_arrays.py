@@ -32,8 +32,8 @@ def _interface(tensor: torch.Tensor) -> dict[str, Any]:
         raise AttributeError(f"This tensor has no __cuda_array_interface__. {refusal}") from None
     if tensor.requires_grad or tensor.is_conj() or tensor.is_neg():
         raise RuntimeError(
-            "Can't get __cuda_array_interface__ on a tensor that requires grad, or is a conjugate or negative "
-            "view. Use detach(), resolve_conj() or resolve_neg()."
+            "Can't get __cuda_array_interface__ on a tensor that requires grad, or is a conjugate or "
+            "negative view. Use detach(), resolve_conj() or resolve_neg()."
         )
     if tensor.dtype not in _NAMES:
         raise TypeError(f"__cuda_array_interface__ has no name for {tensor.dtype}")

@@ -62,7 +62,7 @@ def _export(original: Callable[..., Any], self: torch.Tensor, *arguments: Any, *
 
 
 class _AsOurs:
-    """Shows torch a producer as one of our device, and tells the producer which stream will use its memory."""
+    """Shows torch a producer as one of our device, and tells it which stream will use its memory."""
 
     def __init__(self, producer: Any) -> None:
         kind, number = producer.__dlpack_device__()

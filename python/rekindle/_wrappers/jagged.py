@@ -1,4 +1,4 @@
-"""Torch's jagged tensors know only CUDA's attention, and pad for a reduction. They have no hook for either."""
+"""Torch's jagged tensors know only CUDA's attention and pad for a reduction, with no hook for either."""
 
 from __future__ import annotations
 

@@ -43,21 +43,6 @@ def _mend_checkpoints(module: ModuleType) -> None:
     wrap(module, "set_device_states", _restore_generators)
 
 
-class _TorchForReplicas:
-    """What nn.DataParallel's threads see as torch. They ask CUDA for the device, stream and autocast."""
-
-    cuda = gpu
-    amp = SimpleNamespace(autocast=lambda device_type, enabled: torch.autocast("gpu", enabled=enabled))
-
-    def is_autocast_enabled(self) -> bool:
-        if torch.__version__ < "2.4":
-            return bool(vars(gpu)["is_autocast_enabled"]())
-        return torch.is_autocast_enabled("gpu")
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(torch, name)
-
-
 def _trace_attention(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *_: Any, **__: Any) -> Any:
     """The results of our fused kernel, whose output has the query's order of dimensions."""
     output = torch.empty_like(query)
@@ -80,8 +65,6 @@ def _offer_autocast() -> None:
 
 
 def install() -> None:
-    replicas = vars(importlib.import_module("torch.nn.parallel.parallel_apply"))
-    replicas["torch"] = _TorchForReplicas()
     if torch.__version__ >= "2.5":
         _library().impl("_scaled_dot_product_fused_attention_overrideable", _trace_attention, "Meta")
     if torch.__version__ < "2.6":
@@ -94,6 +77,7 @@ def install() -> None:
             wrap(torch.Tensor, name, _for_our_device)
     if torch.__version__ < "2.4":
         _offer_autocast()
+        replicas = vars(importlib.import_module("torch.nn.parallel.parallel_apply"))
         replicas["autocast"] = vars(gpu)["amp"].autocast
 
 

@@ -31,6 +31,17 @@ def _with_any_lower_bound(
     return trace(*arguments)
 
 
+def _as_true_division(
+    mode: Any, trace: Callable[..., Any], arguments: Sequence[Any], keywords: dict[str, Any]
+) -> Any:
+    """Where sizes vary, older releases trace a quotient of integers as an integer, on any device."""
+    quotient = trace(*arguments)
+    if not isinstance(quotient, Tensor) or quotient.is_floating_point() or quotient.is_complex():
+        return quotient
+    with mode:
+        return quotient.to(torch.get_default_dtype())
+
+
 def _listed(tensors: Any) -> list[Tensor]:
     return list(tensors) if isinstance(tensors, (list, tuple)) else [tensors]
 
@@ -64,6 +75,7 @@ def _elementwise_in_place() -> Iterator[tuple[Any, Any]]:
 def rules() -> dict[str, Rule]:
     return {
         **{op.name(): partial(_without_truncation, twin) for op, twin in _elementwise_in_place()},
+        "aten::div.Tensor": _as_true_division,
         "aten::grid_sampler_3d": partial(_with_any_interpolation, 2),
         "aten::grid_sampler_3d_backward": partial(_with_any_interpolation, 3),
         "aten::hardtanh": _with_any_lower_bound,

@@ -112,6 +112,7 @@ _OPERATORS: dict[Layout, str] = {
         _adaptive_avg_pool3d_backward batch_norm_backward native_batch_norm_backward reflection_pad2d_backward
         replication_pad2d_backward replication_pad3d_backward
     """,
+    _by_columns: "nonzero_static",
     _like_input: "native_dropout_backward zero",
     _pointwise(0, 1): """
         _prelu_kernel_backward binary_cross_entropy copysign.Tensor div.Tensor_mode floor_divide
@@ -123,7 +124,6 @@ _OPERATORS: dict[Layout, str] = {
     _real_signal: "_fft_c2r",
 }
 _ON_TORCH_2_2: dict[Layout, str] = {
-    _by_columns: "nonzero_static",
     _like_input: "_conj_physical uniform",
     _pointwise(0, 1): "complex polar",
 }
@@ -168,6 +168,16 @@ def _convolution(
         return following(images, traced[0]), following(weight, traced[1]), traced[2]
 
 
+def _eigenvectors_by_columns(
+    mode: Any, trace: Callable[..., Any], arguments: Sequence[Any], keywords: dict[str, Any]
+) -> Any:
+    traced = trace(*arguments)
+    if traced is NotImplemented or not _is_ours(traced[1]):
+        return traced
+    with mode:
+        return traced[0], traced[1].mT.contiguous().mT
+
+
 def rules() -> dict[str, Rule]:
     layouts = [*_OPERATORS.items(), *(_ON_TORCH_2_2.items() if IS_TORCH_2_2 else ())]
     return {
@@ -179,4 +189,5 @@ def rules() -> dict[str, Rule]:
         "aten::_convolution": partial(_convolution, 0),
         "aten::convolution": partial(_convolution, 0),
         "aten::convolution_backward": partial(_convolution, 1),
+        "aten::linalg_eig": _eigenvectors_by_columns,
     }

@@ -19,11 +19,6 @@ Step step_of(Group group) {
   return step;
 }
 
-const Store& store_to(int buffer, const Group& group) {
-  return *std::find_if(group.stores.begin(), group.stores.end(),
-                       [&](const Store& any) { return any.access.buffer == buffer; });
-}
-
 class Fuser {
  public:
   explicit Fuser(const Program& program)
@@ -113,7 +108,7 @@ class Fuser {
       Entry* const producer = schedule_.last_writer(load.buffer, consumer);
       if (producer == nullptr || !producer->group) continue;
       const Group& source = *producer->group;
-      const Store& store = store_to(load.buffer, source);
+      const Store& store = source.store_to(load.buffer);
       if (Entry* both = merge(*producer, consumer, chained(source, store, group, load))) return both;
       if (!pays_to_recompute(*producer, store, consumer)) continue;
       if (auto longer = recomputing(source, store, group, load); longer && longer->is_feasible(most_tensors))
@@ -179,7 +174,7 @@ class Fuser {
       Entry* const producer = load.repeats() ? schedule_.last_writer(load.buffer, consumer) : nullptr;
       if (producer == nullptr || !producer->group) continue;
       const Group& source = *producer->group;
-      auto both = in_two_passes(source, store_to(load.buffer, source), *consumer.group, load);
+      auto both = in_two_passes(source, source.store_to(load.buffer), *consumer.group, load);
       if (merge(*producer, consumer, std::move(both)) != nullptr) return;
     }
   }

@@ -82,6 +82,11 @@ struct Group {
   // Marks the instructions that these values depend on. It stops at reductions, unless `through_reductions`.
   std::vector<bool> needed_for(const std::vector<int>& values, bool through_reductions = true) const;
   bool has_second_pass() const;
+  // It must have one.
+  const Store& store_to(int buffer) const {
+    return *std::find_if(stores.begin(), stores.end(),
+                         [&](const Store& any) { return any.access.buffer == buffer; });
+  }
   // That of its indices, or null.
   const ops::IndexRule* index_rule() const;
   void drop_dead_code();

@@ -3,6 +3,7 @@
 #include "ops/copy/copy.h"
 #include "ops/index/accumulate.h"
 #include "ops/index/embedding_bag.h"
+#include "ops/index/rules.h"
 #include "ops/sort/search.h"
 #include "ops/sort/sort.h"
 #include "runtime/scratch.h"
@@ -10,12 +11,7 @@
 namespace rekindle::graph {
 namespace {
 
-const ops::IndexRule strict_rule("lookup", ErrorKind::index),
-    wrapping_rule("index", ErrorKind::index, ops::IndexRule::Negative::wraps);
-
-// A compiled graph raises the errors of eager mode.
-const ops::IndexRule gather_rule("gather", ErrorKind::runtime), select_rule("index_select", ErrorKind::index),
-    copy_rule("index_copy_", ErrorKind::index);
+const ops::IndexRule strict_rule("lookup", ErrorKind::index);
 
 // For places with one axis, in `tensor`. They are read into `dense`, or written from it.
 void add_lookup(Builder& builder, const ops::Places& places, const Tensor& tensor, const Tensor& index,
@@ -35,7 +31,7 @@ const Tensor& index_input(Call& call, int place) {
 
 Tensors gather(Call& call) {
   const Tensor &input = call.input(0), &index = index_input(call, 1);
-  const ops::IndexRule& rule = call.network.is_traced ? gather_rule : strict_rule;
+  const ops::IndexRule& rule = call.network.is_traced ? ops::gather_rule : strict_rule;
   const ops::Places places = ops::Places::of_elements(rule, input, call.dim(input), index);
   const Tensor output = call.output_in_any_order({input.dtype, places.shape()});
   add_lookup(call.builder, places, input, index, output, false);
@@ -73,8 +69,8 @@ ops::Places indexed(const ops::IndexRule& rule, const Views& operands, const Dim
 // The first input, and the indices for its leading dimensions, which are the inputs from `first` on.
 struct Indexing {
   Indexing(Call& call, int first)
-      : rule(call.flag("wraps")       ? wrapping_rule
-             : call.network.is_traced ? select_rule
+      : rule(call.flag("wraps")       ? ops::index_rule
+             : call.network.is_traced ? ops::select_rule
                                       : strict_rule),
         operands{call.input(0)} {
     require(call.input_count() <= first + operands[0].rank(), "it cannot take ", call.input_count(),
@@ -114,7 +110,7 @@ Tensors put_slice(Call& call) {
   const Tensor &source = call.input(0), &index = index_input(call, 1);
   require(call.network.is_traced && index.count() == 1, "only a compiled graph can write to its inputs");
   const Tensor target = call.output_in_any_order(call.result());
-  const ops::Places places = ops::Places::of_slices(copy_rule, target, call.dim(target), index);
+  const ops::Places places = ops::Places::of_slices(ops::copy_rule, target, call.dim(target), index);
   require(source.type() == TensorType{target.dtype, places.shape()}, "it cannot write ", source.type(),
           " to ", target.type());
   add_lookup(call.builder, places, target, index, source, true);

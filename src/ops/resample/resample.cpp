@@ -32,6 +32,7 @@ void run_elements(Launch& launch, Pass pass, int rank, bool copies, const View& 
   walk.add(written.strides).add(leading_strides);
   if (shares) walk.sizes[longest] = gap;
   shares ? walk.add_coordinate(longest) : walk.add(Dims::filled(written.rank(), 0));
+  launch.define("PLANES", most_planes);
   launch.scalar("planes", Dtype::i32, planes).index("full_planes", length - (planes - 1) * gap);
   launch.indices("plane_steps",
                  shares ? Dims{gap * written.strides[longest], gap * read.strides[longest]} : Dims{0, 0});
@@ -108,7 +109,7 @@ void require_one_dtype(const View& written, const View& read) {
   require(written.dtype == read.dtype, "expected scalar type ", written.dtype, " but found ", read.dtype);
 }
 
-// As every U-Net does. A copy, or sums of squares, need no arithmetic on places.
+// As every U-Net does. A copy, or sums of 2 x 2 blocks, need no arithmetic on places.
 void double_pixels(Stream& stream, Pass pass, View written, View read) {
   if (pass == Pass::backward) {
     Pooling sums;

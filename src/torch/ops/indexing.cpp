@@ -14,12 +14,10 @@ using ops::Combine;
 using ops::IndexRule;
 
 constexpr auto wraps = IndexRule::Negative::wraps;
-const IndexRule index_rule("index", ErrorKind::index, wraps),
-    index_put_rule("index_put_", ErrorKind::index, wraps);
+const IndexRule index_put_rule("index_put_", ErrorKind::index, wraps);
 const IndexRule take_rule("take", ErrorKind::index, wraps), put_rule("put_", ErrorKind::index, wraps);
-const IndexRule fill_rule("index_fill_", ErrorKind::index, wraps),
-    select_rule("index_select", ErrorKind::index);
-const IndexRule copy_rule("index_copy_", ErrorKind::index), add_rule("index_add_", ErrorKind::index);
+const IndexRule fill_rule("index_fill_", ErrorKind::index, wraps);
+const IndexRule add_rule("index_add_", ErrorKind::index);
 const IndexRule reduce_rule("index_reduce_", ErrorKind::index);
 
 // Torch has given the operand `indexed` the result's shape. The indices start at the third operand.
@@ -50,7 +48,8 @@ struct Indexed {
 };
 
 STRUCTURED(index_Tensor) {
-  ops::gather(stream_of(out), movable_view_of(out), Indexed(index_rule, *this, 1, sizes, strides).places);
+  ops::gather(stream_of(out), movable_view_of(out),
+              Indexed(ops::index_rule, *this, 1, sizes, strides).places);
 }
 
 UPSTREAM("_index_put_impl_");
@@ -111,7 +110,7 @@ OPERATOR(index_select) {
   TORCH_CHECK_INDEX(self.dim() > 0 || index.numel() == 1,
                     "index_select(): Index to scalar can have only 1 value, got ", index.numel(),
                     " value(s)");
-  const ops::Places places = slices_at(select_rule, self, dim, index);
+  const ops::Places places = slices_at(ops::select_rule, self, dim, index);
   Tensor result = new_tensor(self.dim() == 0 ? self.sizes() : sizes_of(places.shape()), self.options());
   ops::gather(stream_of(self), movable_view_of(result), places);
   return result;
@@ -124,7 +123,7 @@ OPERATOR(index_select_out) {
   return deliver(kernel_index_select(self, dim, index), out);
 }
 
-STRUCTURED(index_copy) { write_to(slices_at(copy_rule, out.copy_(self), dim, index), source); }
+STRUCTURED(index_copy) { write_to(slices_at(ops::copy_rule, out.copy_(self), dim, index), source); }
 
 STRUCTURED(index_add) {
   const Tensor terms = alpha.equal(1) ? source : source.mul(number_like(source, alpha));

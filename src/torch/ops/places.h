@@ -5,6 +5,7 @@
 #include <ATen/native/ReductionType.h>
 
 #include "ops/index/accumulate.h"
+#include "ops/index/rules.h"
 #include "torch/dispatch/numbers.h"
 
 namespace rekindle::adapter {

@@ -7,13 +7,13 @@ namespace {
 
 using ops::Combine;
 
-const ops::IndexRule gather_rule("gather", ErrorKind::runtime), scatter_rule("scatter", ErrorKind::runtime);
+const ops::IndexRule scatter_rule("scatter", ErrorKind::runtime);
 const ops::IndexRule unpool_rule("max_unpool", ErrorKind::runtime);
 
 // Torch checks nothing about an empty index.
 STRUCTURED(gather) {
   if (index.numel() > 0)
-    ops::gather(stream_of(self), movable_view_of(out), elements_at(gather_rule, self, dim, index));
+    ops::gather(stream_of(self), movable_view_of(out), elements_at(ops::gather_rule, self, dim, index));
 }
 
 void scatter(const Tensor& out, const Tensor& self, int64_t dim, const Tensor& index, Tensor source,

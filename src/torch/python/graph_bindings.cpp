@@ -177,6 +177,7 @@ void bind_tables(py::module_& module) {
     for (const ops::PackedFormat& format : ops::packed_formats::table) names.emplace_back(format.name);
     return names;
   });
+  module.attr("LONGEST_FUSED_ROW") = graph::longest_row_for_two_passes;
   module.attr("MOST_DIMENSIONS") = graph::limits::rank;
 }
 

@@ -42,7 +42,7 @@ def test_later_tensors_never_take_a_graphs_memory():
     torch.gpu.synchronize()
     graph.replay()
     assert y.item() == 1_200_000 and all(other.eq(7).all() for other in others)
-    del x
+    x = None
     torch.gpu.empty_cache()
     graph.replay()  # its input's memory is no longer ours, but is still there
     torch.gpu.synchronize()
