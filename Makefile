@@ -4,7 +4,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 # own. On PyPI an Intel Mac has only 2.2.
 TORCH ?= $(if $(filter Darwin-x86_64,$(shell uname -s)-$(shell uname -m)),2.2)
 PINS_2.2 := -c constraints-macos.txt torchtext
-PINS_2.7 := torch==2.7.1
+PINS_2.7 := torch==2.7.1 torch_geometric
 VENV := .venv$(TORCH)
 BIN := $(VENV)/bin
 # The plugin is built once, beside TensorFlow 2.16.2. TENSORFLOW=2.7.4 or a later release tests that build there.
