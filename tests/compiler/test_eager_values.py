@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from compiler.checks import check_compiled, launches, leaf
 from operators.test_resample import FILTERS
 from support import assert_same, channels_last, sample
-from support.releases import needs_later_torch
+from support.releases import needs_later_torch, since
 
 
 @pytest.mark.one_in(3)
@@ -101,7 +101,7 @@ def test_numbers_at_the_ends_and_loss_scales_stay_fused():
     assert launches(check_compiled(function, x), x) == 1
 
 
-@needs_later_torch
+@since("2.11")
 def test_a_number_past_int64():
     check_compiled(lambda x: x * 2**63 + torch.full_like(x, 2**63), sample(4, dtype=torch.bfloat16))
 

@@ -17,7 +17,6 @@ from rekindle._compiler.decompositions import DECOMPOSITIONS
 from rekindle._compiler.stages import compile_stages
 from rekindle._wrappers.tracing import resizes_kept_whole
 from support import assert_same, channels_last, column_major, tensors_in
-from support.releases import IS_TORCH_2_2
 
 WORKING = [
     op
@@ -27,8 +26,8 @@ WORKING = [
     and "sparse" not in op.name  # such tensors have no strides to compare
 ]
 
-# Dynamo leaves resize_as_ to eager mode. Torch 2.2 may trace a stack of size-1 dimensions as channels-last.
-ANY_STRIDES = {"resize_as_", "stack"} if IS_TORCH_2_2 else {"resize_as_"}
+# Dynamo leaves resize_as_ to eager mode. Torch 2.7 may trace a stack of size-1 dimensions as channels-last.
+ANY_STRIDES = {"resize_as_", "stack"} if torch.__version__ < "2.8" else {"resize_as_"}
 
 
 def layouts(results):

@@ -27,6 +27,7 @@ ENTRIES = [
     Refusal(BRANCH_ON_DATA, "narrow", before="2.11"),
     Refusal("RuntimeError: The tensor has a non-zero number of elements, but its data", "tensor_split"),
     Refusal(NO_SUCH_VIEW, "view_copy", before="2.16"),
+    Refusal(NO_SUCH_VIEW, "_chunk_cat", before="2.11"),
     # Eager mode refuses these orders of memory too.
     Refusal(NO_SUCH_VIEW, "view view_as"),
     Refusal("RuntimeError: Tensor must have a last dimension with stride 1", "view_as_complex"),

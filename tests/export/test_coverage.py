@@ -83,7 +83,12 @@ def test_an_operator_exports_from_the_device(path, op):
 def test_a_random_program_exports(path, seed):
     program = Program(seed, length=6 + seed % 12)
     print(program.source)
-    export_function(path, program.function(), tuple(program.inputs))
+    try:
+        export_function(path, program.function(), tuple(program.inputs))
+    except RuntimeError as error:
+        if torch.__version__ < "2.8" and "frozen storage" in str(error):
+            pytest.skip("this torch exports no write to the result of a cast that changes nothing")
+        raise
     given = copy.deepcopy(program.inputs)
     assert_same(rekindle.load(path)(*given), program.function()(*program.inputs))
     assert_same(given, program.inputs)

@@ -168,6 +168,11 @@ def test_a_block_trains_on_a_list_of_sequences():
     assert_same(tensor.softmax(1).values(), torch.cat([part.softmax(0) for part in parts]))
 
 
+def test_the_strided_layout_is_refused_with_the_mend():
+    with pytest.raises(NotImplementedError, match=r"no aten::relu .* layout=torch\.jagged"):
+        torch.nested.nested_tensor([torch.ones(2).gpu(), torch.ones(1).gpu()]).relu()
+
+
 @pytest.mark.parametrize("offsets", [[0, 5, 3, 8], [0, 3, 9], [-1, 3, 8]], ids=str)
 def test_bad_offsets_raise_and_the_device_lives(offsets):
     values, offsets = torch.ones(8, 1, 4, device="gpu"), torch.tensor(offsets).gpu()

@@ -113,10 +113,11 @@ _OPERATORS: dict[Layout, str] = {
         replication_pad2d_backward replication_pad3d_backward
     """,
     _by_columns: "nonzero_static",
-    _like_input: "native_dropout_backward zero",
+    _like_input: "native_dropout_backward uniform zero",
     _pointwise(0, 1): """
-        _prelu_kernel_backward binary_cross_entropy copysign.Tensor div.Tensor_mode floor_divide
-        hardswish_backward hardtanh_backward logit_backward softshrink_backward special_xlog1py xlogy.Tensor
+        _prelu_kernel_backward binary_cross_entropy complex copysign.Tensor div.Tensor_mode floor_divide
+        hardswish_backward hardtanh_backward logit_backward polar softshrink_backward special_xlog1py
+        xlogy.Tensor
     """,
     _pointwise(1, 2, 0): "binary_cross_entropy_backward",
     _indexed: "index.Tensor",
@@ -124,8 +125,7 @@ _OPERATORS: dict[Layout, str] = {
     _real_signal: "_fft_c2r",
 }
 _ON_TORCH_2_2: dict[Layout, str] = {
-    _like_input: "_conj_physical uniform",
-    _pointwise(0, 1): "complex polar",
+    _like_input: "_conj_physical",
 }
 
 

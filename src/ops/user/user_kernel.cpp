@@ -1,7 +1,5 @@
 #include "ops/user/user_kernel.h"
 
-#include <regex>
-#include <set>
 #include <unordered_set>
 
 #include "runtime/launch.h"
@@ -33,18 +31,20 @@ const char* argument_name(const std::string& name) {
   return checked_name(name);
 }
 
-// Compilers write a place as source(3) or source:3.
+// Compilers write a place as source(3) or source:3. NVIDIA's OpenCL ignores #line, but quotes the line.
 std::string lines_named_in(const std::string& log, const UserKernel& kernel) {
-  static const std::regex place(R"(\b(source|functions)[(:](\d{1,9}))");
-  std::set<std::string> seen;
+  const auto has = [&](const std::string& text) { return log.find(text) != std::string::npos; };
+  const bool has_places = !has("<kernel>:");
   std::string quoted;
-  for (std::sregex_iterator at(log.begin(), log.end(), place), end; at != end; ++at) {
-    if (!seen.insert(at->str()).second) continue;
-    std::istringstream text((*at)[1] == "source" ? kernel.body : kernel.functions);
-    std::string line;
-    int number = std::stoi((*at)[2]);
-    while (number > 0 && std::getline(text, line)) --number;
-    if (number == 0) quoted += concat("\n  ", (*at)[1], ", line ", (*at)[2], ": ", line);
+  for (const auto& [part, text] : {std::pair{"functions", kernel.functions}, {"source", kernel.body}}) {
+    std::istringstream lines(text);
+    int number = 1;
+    for (std::string line; std::getline(lines, line); ++number) {
+      const bool is_named = has_places
+                                ? has(concat(part, "(", number, ")")) || has(concat(part, ":", number, ":"))
+                                : !line.empty() && has(concat("\n", line, "\n"));
+      if (is_named) quoted += concat("\n  ", part, ", line ", number, ": ", line);
+    }
   }
   return quoted;
 }

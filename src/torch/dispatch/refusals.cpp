@@ -1,4 +1,5 @@
-// Quantized tensors. Without these, torch reports a missing kernel and lists every dispatch key.
+// Quantized and strided nested tensors. Without these, torch reports a missing kernel and lists every
+// dispatch key.
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
 
@@ -13,6 +14,16 @@ void refuse_quantized(const c10::OperatorHandle& op, torch::jit::Stack* /*stack*
 torch::CppFunction refusal() { return torch::CppFunction::makeFromBoxedFunction<&refuse_quantized>(); }
 
 TORCH_LIBRARY_IMPL(_, QuantizedPrivateUse1, m) { m.fallback(refusal()); }
+
+void refuse_nested(const c10::OperatorHandle& op, torch::jit::Stack* /*stack*/) {
+  TORCH_CHECK_NOT_IMPLEMENTED(
+      false, "Rekindle has no ", op.operator_name(),
+      " for nested tensors of the strided layout. Make them with layout=torch.jagged.");
+}
+
+TORCH_LIBRARY_IMPL(_, NestedTensorPrivateUse1, m) {
+  m.fallback(torch::CppFunction::makeFromBoxedFunction<&refuse_nested>());
+}
 
 // These take dense tensors, so they would otherwise be offered to the CPU fallback.
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {

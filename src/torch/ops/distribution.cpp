@@ -64,7 +64,9 @@ std::pair<double, double> open_unit_interval(const char* name, const Tensor& ten
 OPERATOR(randperm_generator_out) {
   TORCH_CHECK(n >= 0, "n must be non-negative, got ", n);
   if (out.scalar_type() != at::kLong) at::native::check_supported_max_int_with_precision(n, out);
-  return deliver(out.new_empty({n}, at::kLong).random_(generator).argsort().to(out.scalar_type()), out);
+  const Tensor keys = out.new_empty({n}, at::kLong);
+  keys.random_(generator);
+  return deliver(keys.argsort().to(out.scalar_type()), out);
 }
 
 Tensor sample_with_replacement(const Tensor& weights, const Tensor& largest, int64_t count,

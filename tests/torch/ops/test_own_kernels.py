@@ -1,6 +1,6 @@
 """rekindle.kernel: a user's source runs as written, and its mistakes are named."""
 
-import runpy
+import importlib
 
 import pytest
 import torch
@@ -108,8 +108,9 @@ def test_autograd_notices_a_write_to_a_saved_tensor():
 
 
 @pytest.mark.parametrize("compiles", [False, pytest.param(True, marks=needs_later_torch)])
-def test_the_examples_function_has_the_right_gradients(compiles):
-    snake = runpy.run_path(str(EXAMPLE))["Snake"]
+def test_the_examples_function_has_the_right_gradients(compiles, monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLE.parent)
+    snake = importlib.import_module(EXAMPLE.stem).Snake
     function = torch.compile(lambda *x: snake.apply(*x) * 2, fullgraph=True, disable=not compiles)
     for rows in (5, 9):
         x, a = sample(rows, 7).requires_grad_(), (torch.rand(7) + 1).requires_grad_()

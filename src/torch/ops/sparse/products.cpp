@@ -135,8 +135,8 @@ Tensor sampled_product(const Tensor& self, const Tensor& left, const Tensor& rig
   Tensor pattern = self;
   if (self.dim() == 2 && left.dim() > 2) {
     const auto for_each_matrix = [&](const Tensor& part) {
-      c10::DimVector sizes(shape.begin(), shape.end() - 2);
-      sizes.append(part.sizes().begin(), part.sizes().end());
+      std::vector<int64_t> sizes = part.sizes().vec();
+      sizes.insert(sizes.begin(), shape.begin(), shape.end() - 2);
       return part.expand(sizes).contiguous();
     };
     const auto [offsets, others] = compressed_parts(self);
