@@ -147,3 +147,11 @@ def test_a_weight_gradient_ignores_pixels_that_no_output_reads():
     image.detach()[:, :, -1] = float("inf")
     with forced_method(DIRECT):
         check(partial(F.conv2d, groups=2, stride=2), image, weight)
+
+
+@pytest.mark.parametrize(("taps", "stride", "padding"), [(10, 5, 0), (7, 3, 2), (3, 1, 1)])
+def test_direct_sums_over_deep_channels(taps, stride, padding):
+    convolve = partial(F.conv1d, stride=stride, padding=padding)
+    with forced_method(DIRECT):
+        check(convolve, *operands((2, 1, 61), (37, 1, taps)))
+        check(convolve, *operands((2, 37, 61), (3, 37, taps)))

@@ -91,6 +91,21 @@ def test_large_copies_between_layouts(dtype):
     )
 
 
+@pytest.mark.parametrize("dtype", [torch.bool, torch.half, torch.float32, torch.int64], ids=str)
+@pytest.mark.parametrize("dim", range(4))
+def test_parts_with_long_runs_are_joined_by_quads(dim, dtype):
+    def forms(*parts):
+        ordered = [part.contiguous(memory_format=torch.channels_last) for part in parts]
+        shifted = [torch.cat([part.flatten()[:1], part.flatten()])[1:].view(part.shape) for part in parts]
+        halves = [part[..., :2] for part in parts]
+        repeated = [part[:, :1].expand(part.shape) for part in parts]
+        kinds = parts, ordered, shifted, halves, repeated, [*parts, ordered[0]]
+        return [torch.cat(given, dim) for given in kinds], torch.stack([parts[1]] * 3, dim)
+
+    shapes = [[length if d == dim else 4 for d in range(4)] for length in (4, 8, 1 if dim == 2 else 12)]
+    check(forms, *(sample(*shape, dtype=dtype) for shape in shapes))
+
+
 @pytest.mark.parametrize("dim", [0, 1, -1])
 def test_many_small_parts_are_joined_a_dozen_at_a_time(dim):
     shapes = [[(3, 4, 2)[d] if d != dim % 3 else place % 5 for d in range(3)] for place in range(19)]

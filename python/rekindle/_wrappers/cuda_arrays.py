@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import importlib
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from .. import _C, gpu
+from .patching import after_import, wrap
 
 _DTYPES = {
     "|b1": torch.bool,
@@ -70,7 +73,19 @@ def tensor_on(array: Any) -> torch.Tensor:
     return tensor
 
 
+def _memory_view(
+    original: Callable[..., Any], tensor: torch.Tensor, stream: int | None, view: object = None
+) -> Any:
+    """cuda.core, which Numba uses, reads a tensor's C++ fields, and knows only torch's own devices."""
+    if tensor.device.type != "gpu":
+        return original(tensor, stream, view)
+    return importlib.import_module("cuda.core._memoryview").view_as_cai(tensor.detach(), stream, view)
+
+
 def install() -> None:
+    after_import(
+        "cuda.core._tensor_bridge", lambda bridge: wrap(bridge, "view_as_torch_tensor", _memory_view)
+    )
     torchs = vars(torch.Tensor)["__cuda_array_interface__"].fget
     interface = property(lambda tensor: (_interface if tensor.device.type == "gpu" else torchs)(tensor))
     torch.Tensor.__cuda_array_interface__ = interface  # type: ignore[assignment, method-assign]

@@ -51,6 +51,7 @@ void filter_image(Stream& stream, const ConvolutionJob& job) {
   Launch launch(stream, "ops/convolution/direct.kernel", "direct_convolution");
   const int64_t rows = declare_strips(launch, job, out, image);
   const int64_t lead = backward ? job.convolution.padding[0] % job.convolution.stride[0] : 0;
+  const int64_t skipped = backward && job.convolution.dilation[1] == 1 ? job.convolution.stride[1] : 1;
   Walk strips({out.sizes[0], groups, made / channels, ceil_div(out.sizes[2] + lead, rows), out.sizes[3]});
   strips.add({out.strides[0], made * out.strides[1], channels * out.strides[1], rows * out.strides[2],
               out.strides[3]});
@@ -58,6 +59,7 @@ void filter_image(Stream& stream, const ConvolutionJob& job) {
   strips.add({0, weight.sizes[0] / groups * weight.strides[0], channels * made_step, 0, 0});
   strips.add({0, made * bias_step, channels * bias_step, 0, 0}).add_coordinate(3).add_coordinate(4);
   launch.define("CHANNELS", channels).walk("strips", strips.sort().coalesce(), 5);
+  launch.define("IS_DEEP", read >= 32 && rows * weight.sizes[2] * ceil_div(weight.sizes[3], skipped) <= 8);
   launch.output("written", out).read_only("weight", weight);
   launch.input("bias", job.bias.value_or(weight)).flag("has_bias", job.bias.has_value());
   launch.indices("channel_steps", {out.strides[1], made_step, bias_step});
