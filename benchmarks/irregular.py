@@ -41,7 +41,7 @@ def embedding_step(target: Target) -> Step:
     def step() -> torch.Tensor:
         optimizer.zero_grad()
         loss: torch.Tensor = table(tokens).square().mean()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimizer.step()
         return loss.detach()
 
@@ -54,10 +54,10 @@ def jagged_attention(target: Target, backward: bool) -> Step:
     as_jagged = partial(
         torch.nested.nested_tensor_from_jagged, offsets=target.place(offsets), min_seqlen=10, max_seqlen=2000
     )
-    heads = [as_jagged(leaf).transpose(1, 2) for leaf in leaves]
+    query, key, value = (as_jagged(leaf).transpose(1, 2) for leaf in leaves)
 
     def step() -> torch.Tensor:
-        result = F.scaled_dot_product_attention(*heads).transpose(1, 2).values()
+        result = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).values()
         return torch.autograd.grad(result, leaves, leaves[2], retain_graph=True)[0] if backward else result
 
     return step
@@ -71,7 +71,7 @@ def replayed_digits(target: Target) -> Step:
     def step() -> torch.Tensor:
         optimizer.zero_grad()
         loss = F.cross_entropy(model(images), labels)
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimizer.step()
         return loss.detach()
 

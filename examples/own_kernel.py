@@ -59,7 +59,7 @@ def main() -> None:
     x = torch.linspace(-3, 3, 128, device="gpu")[:, None]
     for _ in range(100):
         optimizer.zero_grad()
-        activations = Snake.apply(first(x), frequency)  # type: ignore[no-untyped-call]
+        activations = Snake.apply(first(x), frequency)
         loss = (last(activations) - (3 * x).sin()).square().mean()
         loss.backward()
         optimizer.step()

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from compiler.checks import check_compiled, launches, leaf
 from operators.test_resample import FILTERS
 from support import assert_same, channels_last, sample
-from support.releases import needs_later_torch, since
+from support.releases import since
 
 
 @pytest.mark.one_in(3)

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from models.test_architectures import GPT2, VIT, assert_near, tokens
-from support.releases import IS_TORCH_2_2, later_only
+from support.releases import later_only
 
 torchvision = pytest.importorskip("torchvision")
 
@@ -40,7 +40,9 @@ MODELS = {
 def test_outputs_gradients_and_statistics_match_eager_mode(make, make_input, request):
     model = make(request.config.getoption("--models")).gpu()
     twin, x = copy.deepcopy(model), make_input(model).gpu()
-    is_whole = model.training or not IS_TORCH_2_2  # it cannot trace the results of transformers' models
+    is_whole = (
+        model.training or torch.__version__ >= "2.11"
+    )  # earlier releases cannot trace transformers whole
     outputs = torch.compile(twin, fullgraph=is_whole)(x), model(x)
     actual, expected = (getattr(output, "logits", output) for output in outputs)
     assert_near([actual], [expected.cpu()], 1e-3)

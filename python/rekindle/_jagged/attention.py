@@ -12,16 +12,16 @@ _FUSED_DTYPES, _WIDEST = (torch.float32, torch.float16, torch.bfloat16), 256
 _operators = torch.ops.rekindle
 
 
-@torch.library.register_fake("rekindle::jagged_attention")
-def _(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *rest: Any) -> tuple[torch.Tensor, ...]:
+def _traced(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *rest: Any
+) -> tuple[torch.Tensor, ...]:
     positions, heads, _ = query.shape
     words = (torch.empty((), dtype=torch.int64, device="cpu") for _ in range(2))
     logsumexp = query.new_empty((1, heads, positions), dtype=torch.float32)
     return query.new_empty((positions, heads, value.size(2))), logsumexp, *words
 
 
-@torch.library.register_fake("rekindle::jagged_attention_backward")
-def _(*arguments: Any) -> tuple[torch.Tensor, ...]:
+def _traced_backward(*arguments: Any) -> tuple[torch.Tensor, ...]:
     return tuple(tensor.new_empty(tensor.shape) for tensor in arguments[5:8])
 
 
@@ -37,6 +37,8 @@ def _backward(ctx: Any, gradient: torch.Tensor, *unused: None) -> tuple[torch.Te
     return *_operators.jagged_attention_backward(gradient, *ctx.saved_tensors, *ctx.options), *[None] * 5
 
 
+torch.library.register_fake("rekindle::jagged_attention", _traced)
+torch.library.register_fake("rekindle::jagged_attention_backward", _traced_backward)
 torch.library.register_autograd("rekindle::jagged_attention", _backward, setup_context=_save)
 
 
@@ -111,7 +113,7 @@ def attend(
         rows = _operators.jagged_attention(*tensors, bounds, longest, dropout, causal, scale)[0]
     else:
         rows = _through_padding(queries, keys, values, dropout, causal, scale)
-    result = nested_view_from_values_offsets_lengths(
+    result: torch.Tensor = nested_view_from_values_offsets_lengths(
         rows.squeeze(1) if query.dim() == 3 else rows,
         query.offsets(),
         query.lengths(),

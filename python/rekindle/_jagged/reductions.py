@@ -12,9 +12,11 @@ _SCATTERS |= {prefix + end: "a" + end for prefix in ("", "a", "arg") for end in 
 NAMES = {getattr(owner, name): name for owner in (torch, torch.Tensor) for name in _SCATTERS}
 
 
-@torch.library.register_fake("rekindle::sequence_numbers")
-def _(offsets: torch.Tensor, rows: int) -> torch.Tensor:
+def _traced_numbers(offsets: torch.Tensor, rows: int) -> torch.Tensor:
     return offsets.new_empty(rows, dtype=torch.int64)
+
+
+torch.library.register_fake("rekindle::sequence_numbers", _traced_numbers)
 
 
 def _identity(scatter: str, dtype: torch.dtype) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -82,10 +83,13 @@ def _memory_view(
     return importlib.import_module("cuda.core._memoryview").view_as_cai(tensor.detach(), stream, view)
 
 
+def _serve_cuda_core(bridge: ModuleType) -> None:
+    if bridge.__name__.startswith("cuda.core."):
+        wrap(bridge, "view_as_torch_tensor", _memory_view)
+
+
 def install() -> None:
-    after_import(
-        "cuda.core._tensor_bridge", lambda bridge: wrap(bridge, "view_as_torch_tensor", _memory_view)
-    )
+    after_import("*._tensor_bridge", _serve_cuda_core)  # its wheel has one for each release of CUDA
     torchs = vars(torch.Tensor)["__cuda_array_interface__"].fget
     interface = property(lambda tensor: (_interface if tensor.device.type == "gpu" else torchs)(tensor))
     torch.Tensor.__cuda_array_interface__ = interface  # type: ignore[assignment, method-assign]

@@ -15,7 +15,7 @@ from .patching import wrap, wrap_everywhere
 _OUR_KIND = dlpack.DLDeviceType.kDLExtDev
 _CUDA, _MANAGED = dlpack.DLDeviceType(2), 13
 _NO_STREAM, _CUDAS_OWN_STREAMS, _LEAST_HANDLE = -1, (1, 2), 1 << 16
-_plain_capsule: Callable[[torch.Tensor], Any] = getattr(_C, "to_capsule", dlpack.to_dlpack)
+_plain_capsule: Callable[[torch.Tensor], Any] = getattr(_C, "to_capsule", torch._C._to_dlpack)
 
 
 def _is_ours(tensor: object) -> bool:

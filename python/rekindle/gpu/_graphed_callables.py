@@ -56,7 +56,7 @@ class _Passes:
                 f"A graphed callable takes the shapes and dtypes of its samples, {_described(self.inputs)}, "
                 f"but got {_described(given)}"
             )
-        outputs = _Replay.apply(self, *given, *self.parameters)  # type: ignore[no-untyped-call]
+        outputs = _Replay.apply(self, *given, *self.parameters)
         return pytree.tree_unflatten(list(outputs), self.nest)
 
 

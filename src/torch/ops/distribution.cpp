@@ -2,7 +2,6 @@
 #include <ATen/Dispatch.h>
 #include <ATen/ExpandUtils.h>
 #include <ATen/native/TensorFactories.h>
-#include <ATen/ops/random.h>
 #include <ATen/ops/searchsorted.h>
 
 #include "torch/device/generator.h"
@@ -65,7 +64,7 @@ std::pair<double, double> open_unit_interval(const char* name, const Tensor& ten
 OPERATOR(randperm_generator_out) {
   TORCH_CHECK(n >= 0, "n must be non-negative, got ", n);
   if (out.scalar_type() != at::kLong) at::native::check_supported_max_int_with_precision(n, out);
-  return deliver(at::random(out.new_empty({n}, at::kLong), generator).argsort().to(out.scalar_type()), out);
+  return deliver(out.new_empty({n}, at::kLong).random_(generator).argsort().to(out.scalar_type()), out);
 }
 
 Tensor sample_with_replacement(const Tensor& weights, const Tensor& largest, int64_t count,

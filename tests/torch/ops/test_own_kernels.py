@@ -41,6 +41,23 @@ def test_source_may_be_as_an_editor_saved_it(saved):
     assert mapped(torch.ones(1, device="gpu"), rekindle.kernel(saved, "out")).item() == 3.5
 
 
+def test_every_documented_function_of_math_exists():
+    names = (
+        "sin cos tan asin acos atan sinh cosh tanh asinh atanh exp log expm1 log1p sqrt rsqrt erf floor ceil"
+    )
+    x = torch.tensor(0.3)
+    expected = {f"{name}(v)": getattr(torch, name)(x) for name in names.split()} | {
+        "acosh(v + 1)": (x + 1).acosh(),
+        "pow(v, v)": x**x,
+        "fabs(-v) + fmin(v, (T)0) + fmax(v, (T)1) + fmod(v, (T)0.25)": x + 1 + x % 0.25,
+        "MIN(v, (T)INFINITY) + MAX(v, (T)0) + (isnan(v + (T)NAN) ? 1 : 0)": 2 * x + 1,
+    }
+    lines = "".join(f"STORE(out, {place}, {call});\n" for place, call in enumerate(expected))
+    out = torch.empty(len(expected), device="gpu")
+    rekindle.kernel(f"const T v = p.x;\nif (GLOBAL_ID == 0) {{\n{lines}}}", "out")(out=out, x=0.3)
+    assert_same(out, torch.stack(list(expected.values())))
+
+
 def test_groups_share_memory_and_add_atomically():
     source = """
         SHARED float squares[GROUP_SIZE];
