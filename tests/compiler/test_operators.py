@@ -6,6 +6,7 @@ import warnings
 
 import pytest
 import torch
+import torch.nn.functional as F
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
@@ -17,6 +18,7 @@ from rekindle._compiler.decompositions import DECOMPOSITIONS
 from rekindle._compiler.stages import compile_stages
 from rekindle._wrappers.tracing import resizes_kept_whole
 from support import assert_same, channels_last, column_major, tensors_in
+from support.releases import needs_later_torch
 
 WORKING = [
     op
@@ -71,6 +73,19 @@ def check_sample(op, sample):
     is_static = all(isinstance(size, int) for example in examples for size in example.shape)
     if is_static and op.full_name not in ANY_STRIDES:
         assert layouts(examples) == layouts(expected)
+
+
+@needs_later_torch
+@pytest.mark.parametrize("width", [8, 4, 16])
+def test_traced_attention_has_the_order_of_its_query(width):
+    key, value = (torch.randn(2, 3, 6, size, device="gpu") for size in (8, width))
+    packed = torch.randn(2, 5, 3, 24, device="gpu").transpose(1, 2)[..., :8]
+    for query in (packed, packed.contiguous(), packed.clone(), packed[:1].expand(2, -1, -1, -1)):
+        traced = make_fx(lambda *given: F.scaled_dot_product_attention(*given), None, "fake")(
+            query, key, value
+        )
+        *_, output = traced.graph.nodes
+        assert output.args[0].meta["val"].stride() == traced(query, key, value).stride()
 
 
 @pytest.mark.one_in(24)

@@ -185,7 +185,8 @@ def test_scatters_and_searches(path):
     def inputs(n):
         return torch.randn(n, 4), torch.randint(3, (n, 2))
 
-    check(path, function, inputs, nn.EmbeddingBag(3, 2), varying=[[0], [0]], sizes=(5, 4, 8))
+    fewest = 4 if torch.__version__ >= "2.11" else 6  # earlier releases fix which side ends a diagonal
+    check(path, function, inputs, nn.EmbeddingBag(3, 2), varying=[[0], [0]], sizes=(5, fewest, 8))
 
 
 def test_complex_numbers_stay_inside(path):

@@ -82,3 +82,16 @@ def test_pinned_memory_is_read_after_the_download_that_fills_it(reload):
             busy.sin_()
         host.copy_(sevens, non_blocking=True)
         assert RELOADS[reload](host).cpu().eq(7).all()
+
+
+@pytest.mark.every_release
+@pytest.mark.one_in(1)
+def test_a_backward_pass_runs_on_the_stream_of_its_forward_pass():
+    x, streams = torch.ones(3, device="gpu", requires_grad=True), []
+    x.register_hook(lambda _: streams.append(torch.gpu.current_stream()))
+    (side := torch.gpu.Stream()).wait_stream(torch.gpu.current_stream())
+    with torch.gpu.stream(side):
+        torch.autograd.grad((x * 2).sum(), x)
+    torch.autograd.grad((x * 2).sum(), x)
+    assert streams == [side, torch.gpu.default_stream()]
+    assert torch._C._is_multithreading_enabled()

@@ -21,6 +21,16 @@ def _for_our_device(original: Callable[..., Any], tensor: torch.Tensor, device: 
     return original(tensor, "gpu" if device is None else device)
 
 
+def _new(original: Callable[..., Any], tensor: torch.Tensor, *arguments: Any, **keywords: Any) -> Any:
+    """SparseAdam makes its tensors so, but torch's list of sparse backends lacks ours."""
+    if not (tensor.is_sparse and tensor.device.type == "gpu"):
+        return original(tensor, *arguments, **keywords)
+    keywords = {"dtype": tensor.dtype, "device": tensor.device} | keywords
+    if arguments and isinstance(arguments[0], torch.Tensor):
+        return torch.sparse_coo_tensor(*arguments, **keywords)
+    return torch.empty(*(arguments or [0]), layout=torch.sparse_coo, **keywords)
+
+
 class _OurDevices(list[int]):
     """Activation checkpoints forget whose generators they saved, and give the states back to CUDA."""
 
@@ -44,11 +54,7 @@ def _mend_checkpoints(module: ModuleType) -> None:
 
 
 def _trace_attention(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *_: Any, **__: Any) -> Any:
-    """The results of our fused kernel, whose output has the query's order of dimensions."""
-    output = torch.empty_like(query)
-    if value.size(3) != query.size(3):
-        shape = (*query.shape[:3], value.size(3))
-        output = torch.empty_permuted(shape, query.dim_order(), dtype=query.dtype, device="meta")
+    output = query.new_empty((*query.shape[:3], value.size(3)))
     logsumexp = query.new_empty(query.shape[:3], dtype=torch.float32)
     seed, offset = (query.new_empty((), dtype=torch.int64) for _ in range(2))
     return output, logsumexp, None, None, query.size(2), key.size(2), seed, offset, None
@@ -65,6 +71,7 @@ def _offer_autocast() -> None:
 
 
 def install() -> None:
+    wrap(torch.Tensor, "new", _new)
     if torch.__version__ >= "2.5":
         _library().impl("_scaled_dot_product_fused_attention_overrideable", _trace_attention, "Meta")
     if torch.__version__ < "2.6":

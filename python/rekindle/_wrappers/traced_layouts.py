@@ -77,6 +77,10 @@ def _with_innermost(inner: Sequence[int], source: Tensor, result: Tensor) -> Ten
     return torch.empty_permuted(result.shape, outer + sorted(inner), dtype=result.dtype, device=result.device)
 
 
+def _attended(result: Tensor, arguments: Sequence[Any]) -> Tensor:
+    return torch.empty_like(result.new_empty_strided(result.shape, arguments[0].stride()))
+
+
 def _spectrum(result: Tensor, arguments: Sequence[Any]) -> Tensor:
     signal, dims = arguments[:2]
     return _with_innermost(dims, signal, result) if dims else result
@@ -120,6 +124,7 @@ _OPERATORS: dict[Layout, str] = {
         xlogy.Tensor
     """,
     _pointwise(1, 2, 0): "binary_cross_entropy_backward",
+    _attended: "_scaled_dot_product_fused_attention_overrideable",
     _indexed: "index.Tensor",
     _spectrum: "_fft_c2c _fft_r2c",
     _real_signal: "_fft_c2r",

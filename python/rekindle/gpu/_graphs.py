@@ -53,6 +53,13 @@ class CUDAGraph:
         self._pool = pool or graph_pool_handle()
         self._capture = _C.Capture(self._pool[1])
         self._while_capturing.enter_context(register_optimizer_step_pre_hook(_refuse_counting_on_the_host))
+        if torch.__version__ < "2.7":  # whose Dynamo may have stripped every optimizer of its hooks
+            from unittest.mock import patch
+
+            check = "_cuda_graph_capture_health_check"
+            self._while_capturing.enter_context(
+                patch.object(torch.optim.Optimizer, check, _refuse_counting_on_the_host)
+            )
 
     def capture_end(self) -> None:
         with self._while_capturing:

@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
+import threading
+
 import torch
 
 from .. import _C
 from ._cuda_stream import CudaStream
-from ._device import DeviceLike, current_device, index_of
+from ._device import DeviceLike, current_device, device_count, index_of
+
+_thread = threading.local()
 
 
 def _place(stream: torch.Stream | None) -> tuple[int, int]:
     if stream is None:
         return current_device(), _C.current_stream(current_device())
     return index_of(stream.device), stream.stream_id
+
+
+def use_stream(index: int, number: int) -> None:
+    """Autograd's threads would use the default stream, so under another the caller runs its backward passes."""
+    _C.set_stream(index, number)
+    is_aside = any(_C.current_stream(device) != 0 for device in range(device_count()))
+    if is_aside and not hasattr(_thread, "alone"):
+        _thread.alone = torch.autograd.set_multithreading_enabled(False)
+    elif not is_aside and hasattr(_thread, "alone"):
+        vars(_thread).pop("alone").__exit__(None, None, None)
 
 
 class Event:
@@ -71,12 +85,12 @@ class Stream(CudaStream):
     def __enter__(self) -> Stream:
         self._outer.append((current_device(), _C.current_stream(self.device_index)))
         _C.set_device(self.device_index)
-        _C.set_stream(*_place(self))
+        use_stream(*_place(self))
         return self
 
     def __exit__(self, *exception: object) -> None:
         device, number = self._outer.pop()
-        _C.set_stream(self.device_index, number)
+        use_stream(self.device_index, number)
         _C.set_device(device)
 
 

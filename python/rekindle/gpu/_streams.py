@@ -14,8 +14,9 @@ from ._device import DeviceLike, index_of
 __all__ = ["Event", "Stream", "current_stream", "default_stream", "set_stream", "stream"]
 
 if torch.__version__ < "2.7" and not TYPE_CHECKING:
-    from ._old_streams import Event, Stream, stream_numbered
+    from ._old_streams import Event, Stream, stream_numbered, use_stream
 else:
+    use_stream = _C.set_stream
 
     class _StreamType(type):
         def __instancecheck__(cls, instance: object) -> bool:
@@ -55,7 +56,7 @@ def set_stream(stream: torch.Stream) -> None:
     if stream.device_type != _C.DEVICE_TYPE:
         raise ValueError(f"Expected a stream of a gpu device, but got: {stream}")
     _C.set_device(stream.device_index)
-    _C.set_stream(stream.device_index, stream.stream_id)
+    use_stream(stream.device_index, stream.stream_id)
 
 
 def stream(stream: torch.Stream | None) -> AbstractContextManager[Any]:

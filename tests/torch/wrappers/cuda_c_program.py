@@ -118,7 +118,7 @@ def other_drivers_say_why():
         lambda: x.__cuda_array_interface__,
         lambda: x.__dlpack__(dl_device=(2, 0)),
         lambda: torch.cuda.current_stream().cuda_stream,
-        lambda: torch.cuda._compile_kernel("", "f"),
+        *([lambda: torch.cuda._compile_kernel("", "f")] if torch.__version__ >= "2.8" else []),
         lambda: torch.as_tensor(Array()),
         lambda: torch.from_dlpack(Array()),
     ):

@@ -61,7 +61,10 @@ void run_torchs_kernel(const c10::OperatorHandle& op, torch::jit::Stack* stack) 
   stack->emplace_back(std::move(blocks));
 }
 
-void refuse_sparse(const c10::OperatorHandle& op, torch::jit::Stack* /*stack*/) {
+void refuse_sparse(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  // Torch 2.2 keeps its loops over the tensors of a list under the CPU's key.
+  if (op.operator_name().name.rfind("aten::_foreach_", 0) == 0)
+    return op.redispatchBoxed(c10::DispatchKeySet(DispatchKey::CPU), stack);
   TORCH_CHECK_NOT_IMPLEMENTED(false, "Rekindle has no ", op.operator_name(),
                               " for this sparse layout. Convert it, as with to_sparse() or to_dense().");
 }
@@ -74,17 +77,14 @@ bool calls_only_operators(const std::string& qualified) {
   static const std::set<std::string> names = [] {
     std::istringstream words(
         "_coalesced _conj_physical _dimI _dimV _indices _nnz _sparse_broadcast_to "
-        "_sparse_coo_tensor_with_dims "
-        "_sparse_coo_tensor_with_dims_and_tensors _to_sparse _values abs add angle any asin asinh atan atanh "
-        "cat "
-        "ccol_indices ceil clone col_indices conj_physical copy copy_sparse_to_sparse crow_indices deg2rad "
-        "dense_dim div empty empty_like erf erfinv expm1 fill floor floor_divide frac indices is_coalesced "
-        "is_pinned isinf isnan isneginf isposinf linalg_vector_norm log1p mul mv nan_to_num narrow_copy "
-        "native_norm neg norm normal permute pow rad2deg relu resize resize_as_sparse round row_indices "
-        "select "
-        "select_copy sgn sign signbit sin sinh sparse_dim sparse_resize sparse_resize_and_clear sqrt sub sum "
-        "tan "
-        "tanh threshold_backward trunc unsqueeze values view_as_complex view_as_real zero zeros");
+        "_sparse_coo_tensor_with_dims _sparse_coo_tensor_with_dims_and_tensors _to_sparse _values abs add "
+        "angle any asin asinh atan atanh cat ccol_indices ceil clone col_indices conj_physical copy "
+        "copy_sparse_to_sparse crow_indices deg2rad dense_dim div empty empty_like erf erfinv expm1 fill "
+        "floor floor_divide frac indices is_coalesced is_pinned isinf isnan isneginf isposinf "
+        "linalg_vector_norm log1p mul mv nan_to_num narrow_copy native_norm neg norm normal permute pow "
+        "rad2deg relu resize resize_as_sparse round row_indices select select_copy sgn sign signbit sin "
+        "sinh sparse_dim sparse_resize sparse_resize_and_clear sqrt sub sum tan tanh threshold_backward "
+        "trunc unsqueeze values view_as_complex view_as_real zero zeros");
     return std::set<std::string>(std::istream_iterator<std::string>(words), {});
   }();
   const size_t start = qualified.find("::") + 2;
