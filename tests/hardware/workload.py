@@ -33,6 +33,10 @@ def multiply_packed(name, dtype):
 def move_and_draw():
     halves = torch.randn(1024, 2048, dtype=torch.float16, device="gpu")
     torch.cat([halves[:1] @ (halves + halves).t()] * 3, 1)
+    torch.cat([torch.empty(2, 3, 5, device="gpu")] * 3, 1)
+    torch.cat([torch.empty(2, 4, 5, device="gpu")] * 3, 1)
+    signals, filters = (torch.empty(shape, device="gpu") for shape in [(8, 64, 40_000), (64, 1, 10)])
+    torch.conv_transpose1d(signals, filters, stride=5)
     volumes = torch.empty(2, 8, 32, 32, 32, device="gpu", requires_grad=True)
     larger = F.interpolate(F.max_pool3d(volumes, 3, 1, 1), scale_factor=2, mode="trilinear")
     larger.backward(larger)

@@ -25,10 +25,10 @@ def _new(original: Callable[..., Any], tensor: torch.Tensor, *arguments: Any, **
     """SparseAdam makes its tensors so, but torch's list of sparse backends lacks ours."""
     if not (tensor.is_sparse and tensor.device.type == "gpu"):
         return original(tensor, *arguments, **keywords)
-    keywords = {"dtype": tensor.dtype, "device": tensor.device} | keywords
+    keywords.setdefault("device", tensor.device)
     if arguments and isinstance(arguments[0], torch.Tensor):
-        return torch.sparse_coo_tensor(*arguments, **keywords)
-    return torch.empty(*(arguments or [0]), layout=torch.sparse_coo, **keywords)
+        return torch.sparse_coo_tensor(*arguments, **keywords).to(tensor.dtype)
+    return torch.empty(*(arguments or [0]), dtype=tensor.dtype, layout=torch.sparse_coo, **keywords)
 
 
 class _OurDevices(list[int]):

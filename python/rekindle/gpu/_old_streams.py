@@ -20,7 +20,7 @@ def _place(stream: torch.Stream | None) -> tuple[int, int]:
 
 
 def use_stream(index: int, number: int) -> None:
-    """Autograd's threads would use the default stream, so under another the caller runs its backward passes."""
+    """Autograd's threads use the default stream, so under another the caller runs its backward passes."""
     _C.set_stream(index, number)
     is_aside = any(_C.current_stream(device) != 0 for device in range(device_count()))
     if is_aside and not hasattr(_thread, "alone"):
