@@ -109,7 +109,7 @@ void infer(const Options& options) {
 
 int main(int count, char** words) {
   rekindle::cli::Options options;
-  CLI::App app("Runs a model that rekindle.export wrote, on a GPU.", "rekindle-infer");
+  CLI::App app("Runs a model file on a GPU.", "rekindle-infer");
   app.set_version_flag("--version", REKINDLE_VERSION);
   app.add_option("model", options.model, "The model file")->required();
   app.add_option("-i,--input", options.inputs,

@@ -25,6 +25,7 @@ Dims strides_in_order(const Dims& sizes, const Dims& innermost_first) {
 
 // Each new dimension must lie within one run of old ones that follow each other in memory.
 std::optional<Dims> strides_for_view(const View& from, const Dims& sizes) {
+  if (from.count() == 0) return contiguous_strides(sizes);
   Dims strides = sizes;
   int old = from.rank() - 1;
   int64_t left = 1, stride = 1;  // of the current run
@@ -75,7 +76,8 @@ Tensor Builder::view(const Tensor& base, const View& view) {
   check_shape(view.sizes);
   const int64_t first = static_cast<int64_t>(view.address) / size_of(view.dtype);
   require(
-      view.dtype == base.dtype && first >= 0 && first + view.span() <= buffer_of(base).span() &&
+      view.dtype == base.dtype && first >= 0 &&
+          (view.count() == 0 || first + view.span() <= buffer_of(base).span()) &&
           std::all_of(view.strides.begin(), view.strides.end(), [](int64_t stride) { return stride >= 0; }),
       "a view of shape ", view.sizes, " leaves its tensor");
   return unchecked(program.buffer_of(base.value), view);

@@ -26,6 +26,15 @@ Call::Call(Builder& program_builder, const Network& whole, const Operation& oper
   require(!declared_.empty(), "it has no output");
 }
 
+Tensors Call::apply_rule() {
+  const Operator row = operator_named(op());
+  require(input_count() >= row.least_inputs && input_count() <= row.most_inputs, "it cannot take ",
+          input_count(), " inputs");
+  for (const auto& [name, attribute] : operation_.attributes)
+    require(row.has_number(name) || row.has_word(name), "this release knows no attribute '", name, "' of it");
+  return row.rule(*this);
+}
+
 const Tensor& Call::input(int place) const {
   const int* value = place < input_count() ? std::get_if<int>(&operation_.inputs[place]) : nullptr;
   if (value == nullptr) fail(ErrorKind::runtime, "its input ", place + 1, " must be a tensor");
@@ -118,6 +127,13 @@ void require_alike_floats(const View& first, std::initializer_list<std::optional
   for (const std::optional<Tensor>& other : others) {
     if (other) require(other->dtype == first.dtype, "it cannot mix ", first.dtype, " and ", other->dtype);
   }
+}
+
+Dims broadcast_shape(Dims shape, const Dims& other) {
+  while (shape.size() < other.size()) shape.insert(0, 1);
+  for (int i = 0, d = shape.size() - other.size(); i < other.size(); ++i, ++d)
+    shape[d] = shape[d] == 1 ? other[i] : shape[d];
+  return shape;
 }
 
 void require_real(Dtype dtype) { require(!is_complex(dtype), "it cannot take ", dtype); }

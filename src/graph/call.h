@@ -15,6 +15,8 @@ class Call {
   Call(Builder& program_builder, const Network& whole, const Operation& operation,
        const Parameters& parameters, const Scope& scope);
 
+  Tensors apply_rule();
+
   const std::string& op() const { return operation_.op; }
   int input_count() const { return static_cast<int>(operation_.inputs.size()); }
   const Tensor& input(int place) const;
@@ -55,6 +57,7 @@ class Call {
 
   Builder& builder;
   const Network& network;
+  bool knows_shape = true;  // otherwise `result` has only a dtype
 
  private:
   template <class Kind>
@@ -76,5 +79,7 @@ inline std::optional<View> optional_at(const Views& views, size_t place) {
 // Raises unless they all have one floating dtype.
 void require_alike_floats(const View& first, std::initializer_list<std::optional<Tensor>> others = {});
 void require_real(Dtype dtype);
+// The shape that both can be expanded to, if there is one.
+Dims broadcast_shape(Dims shape, const Dims& other);
 
 }  // namespace rekindle::graph

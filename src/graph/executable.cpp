@@ -23,8 +23,8 @@ void upload(Stream& stream, const View& target, const HostTensor& stored) {
   ops::copy(stream, target, staged);
 }
 
-void follow(Stream& stream, const Recipe& recipe, const Views& targets) {
-  const Network& network = recipe.network;
+// Runs a recipe's network.
+void follow(Stream& stream, const Network& network, const Views& targets) {
   if (network.operations.empty()) return upload(stream, targets[0], network.constants.begin()->second);
   std::list<Scratch> temporaries;
   Addresses sources, outputs;
@@ -48,30 +48,68 @@ void follow(Stream& stream, const Recipe& recipe, const Views& targets) {
 
 }  // namespace
 
-Executable::Executable(Network network, Stream& stream, std::optional<bool> channels_last) : home_(stream) {
+Executable::Executable(Network network, Stream& stream, std::optional<bool> channels_last,
+                       SharedConstants* shared)
+    : home_(stream) {
   Folded folded = fold(std::move(network));
   network_ = std::move(folded.network);
   const auto suits = [&](Dtype dtype) { return ops::suits_channels_last(stream, dtype); };
   if (channels_last ? *channels_last : gains_from_channels_last(convolutions_of(network_), suits))
     use_channels_last(network_, folded.first_constant);
+  place_constants(folded, shared);
+}
 
+void Executable::place_constants(const Folded& folded, SharedConstants* shared) {
+  struct Missing {
+    std::string key;
+    View view;
+    Arena::Place place;
+    std::vector<size_t> constants;  // that it is
+  };
+  std::list<Missing> missing;
+  std::unordered_map<std::string, Missing*> by_key;
+  std::vector<std::pair<Network, std::vector<Missing*>>> jobs;
   Arena arena(page_bytes_for(device()));
-  Views views;
-  std::vector<Arena::Place> places;
-  for (size_t input = folded.first_constant; input < network_.inputs.size(); ++input) {
-    const View& view = views.emplace_back(view_of(network_.values[network_.inputs[input]]));
-    device().require_support(view.dtype);
-    places.push_back(arena.take(view.count() * size_of(view.dtype)));
-  }
-  memory_ = std::make_unique<Arena::Memory>(stream, arena);
-  for (size_t i = 0; i < views.size(); ++i)
-    views[i].address = constants_.emplace_back(memory_->at(places[i]));
+  constants_.resize(network_.inputs.size() - folded.first_constant);
   for (const Recipe& recipe : folded.recipes) {
-    Views targets;
-    for (const size_t input : recipe.results) targets.push_back(views[input - folded.first_constant]);
-    follow(stream, recipe, targets);
+    const auto keys =
+        shared != nullptr ? shared->keys_for(recipe) : std::vector<std::string>(recipe.results.size());
+    std::vector<Missing*> targets;
+    std::vector<int> outputs;
+    for (size_t i = 0; i < keys.size(); ++i) {
+      const size_t constant = recipe.results[i] - folded.first_constant;
+      const View view = view_of(network_.values[network_.inputs[recipe.results[i]]]);
+      device().require_support(view.dtype);
+      const std::string key = keys[i].empty() ? "" : keys[i] + (view.is_contiguous() ? "" : " channels-last");
+      if (const auto memory = key.empty() ? nullptr : shared->held[key].memory.lock()) {
+        memories_.insert(memory);
+        constants_[constant] = shared->held[key].address;
+        continue;
+      }
+      Missing*& own = by_key[key];
+      if (own == nullptr || key.empty()) {
+        own = targets.emplace_back(
+            &missing.emplace_back(Missing{key, view, arena.take(view.count() * size_of(view.dtype)), {}}));
+        outputs.push_back(recipe.network.outputs[i]);
+      }
+      own->constants.push_back(constant);
+    }
+    if (!targets.empty())
+      jobs.emplace_back(recipe.network, std::move(targets)).first.outputs = std::move(outputs);
   }
-  stream.synchronize();  // any stream may read them now
+  const auto memory = std::make_shared<const Arena::Memory>(home_, arena);
+  memories_.insert(memory);
+  for (const auto& [network, targets] : jobs) {
+    Views views;
+    for (const Missing* target : targets)
+      views.emplace_back(target->view).address = memory->at(target->place);
+    follow(home_, network, views);
+  }
+  home_.synchronize();  // any stream may read them now
+  for (const Missing& made : missing) {
+    for (const size_t constant : made.constants) constants_[constant] = memory->at(made.place);
+    if (!made.key.empty()) shared->held[made.key] = {memory, memory->at(made.place)};
+  }
 }
 
 std::shared_ptr<const Instance> Executable::instantiate(const Parameters& parameters) const {
@@ -81,7 +119,9 @@ std::shared_ptr<const Instance> Executable::instantiate(const Parameters& parame
 void Executable::run(Stream& stream, const Instance& instance, Addresses inputs,
                      const Addresses& outputs) const {
   if (&stream != &home_) {
-    for (const Address page : memory_->pages()) device().allocator().record_use(page, stream.queue());
+    for (const auto& memory : memories_) {
+      for (const Address page : memory->pages()) device().allocator().record_use(page, stream.queue());
+    }
   }
   inputs.insert(inputs.end(), constants_.begin(), constants_.end());
   instance.run(stream, inputs, outputs);

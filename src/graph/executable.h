@@ -1,15 +1,16 @@
 // A network with its constants folded and on a device. Several threads may use one.
 #pragma once
 
-#include "graph/folding.h"
 #include "graph/instance.h"
+#include "graph/shared_constants.h"
 
 namespace rekindle::graph {
 
 class Executable {
  public:
   // The network must have passed `lower`. Without `channels_last`, it takes the order that suits the device.
-  Executable(Network network, Stream& stream, std::optional<bool> channels_last = std::nullopt);
+  Executable(Network network, Stream& stream, std::optional<bool> channels_last = std::nullopt,
+             SharedConstants* shared = nullptr);
 
   Stream& home() const { return home_; }
   Device& device() const { return home_.device(); }
@@ -18,9 +19,11 @@ class Executable {
   void run(Stream& stream, const Instance& instance, Addresses inputs, const Addresses& outputs) const;
 
  private:
+  void place_constants(const Folded& folded, SharedConstants* shared);
+
   Stream& home_;  // owns the constants' memory
   Network network_;
-  std::unique_ptr<Arena::Memory> memory_;
+  std::set<std::shared_ptr<const Arena::Memory>> memories_;
   Addresses constants_;
 };
 

@@ -34,13 +34,8 @@ void Lowering::place(int value) {
 }
 
 Tensors Lowering::apply_rule(const Operation& operation) {
-  const Operator op = operator_named(operation.op);
   Call call(builder_, network_, operation, parameters_, scope_);
-  require(call.input_count() >= op.least_inputs && call.input_count() <= op.most_inputs, "it cannot take ",
-          call.input_count(), " inputs");
-  for (const auto& [name, attribute] : operation.attributes)
-    require(op.has_number(name) || op.has_word(name), "this release knows no attribute '", name, "' of it");
-  Tensors results = op.rule(call);
+  Tensors results = call.apply_rule();
   require(call.declared().size() <= results.size(), "it has only ", results.size(), " outputs");
   for (size_t i = 0; i < call.declared().size(); ++i) {
     require(results[i].type() == call.declared()[i], "it gives ", results[i].type(), ", but ",
@@ -100,6 +95,25 @@ Program lower(const Network& network, const Parameters& parameters) {
     lowering.add(operation);
   lowering.add_ports();
   return std::move(lowering.builder_.program);
+}
+
+Program lower_alone(Operation operation, const std::function<TensorType(int value)>& type_of,
+                    const Parameters& parameters, const Asked& asked, bool within_limits) {
+  Builder builder(within_limits);
+  Network network;
+  const Dims sizes = asked.sizes.value_or(Dims());
+  operation.outputs = {network.add({asked.dtype, {sizes.begin(), sizes.end()}})};
+  Scope scope(1);
+  for (Operation::Input& input : operation.inputs) {
+    int* const value = std::get_if<int>(&input);
+    if (value == nullptr) continue;
+    builder.program.inputs.push_back(scope.emplace_back(builder.buffer(type_of(*value)))->value);
+    *value = static_cast<int>(scope.size()) - 1;
+  }
+  Call call(builder, network, operation, parameters, scope);
+  call.knows_shape = asked.sizes.has_value();
+  for (const Tensor& result : call.apply_rule()) builder.program.outputs.push_back(result.value);
+  return std::move(builder.program);
 }
 
 }  // namespace rekindle::graph

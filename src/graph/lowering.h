@@ -9,7 +9,20 @@ namespace rekindle::graph {
 // constants. Outputs that are not placed become distinct, contiguous buffers.
 Program lower(const Network& network, const Parameters& parameters);
 
-// The same, an operation at a time.
+// What a front end says of an operation's first result. The sizes are for the operators that take their
+// result's shape as an argument, such as `reshape`.
+struct Asked {
+  Dtype dtype;
+  std::optional<Dims> sizes;
+};
+
+// For a front end that leaves shapes to the rules: one operation, on contiguous operands. The program's
+// inputs are the tensors among those, and its outputs are all of the rule's results. Without limits, any may
+// be empty.
+Program lower_alone(Operation operation, const std::function<TensorType(int value)>& type_of,
+                    const Parameters& parameters, const Asked& asked, bool within_limits);
+
+// The same as `lower`, an operation at a time.
 class Lowering {
  public:
   Lowering(const Network& network, const Parameters& parameters);

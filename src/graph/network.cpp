@@ -3,10 +3,12 @@
 namespace rekindle::graph {
 namespace {
 
-bool varies(const Number& number) { return std::holds_alternative<Parameter>(number); }
-bool varies(const std::string& /*word*/) { return false; }
-bool varies(const Numbers& numbers) {
-  return std::any_of(numbers.begin(), numbers.end(), [](const Number& number) { return varies(number); });
+void collect(const Number& number, std::vector<int>& found) {
+  if (const auto* parameter = std::get_if<Parameter>(&number)) found.push_back(parameter->index);
+}
+void collect(const std::string& /*word*/, std::vector<int>& /*found*/) {}
+void collect(const Numbers& numbers, std::vector<int>& found) {
+  for (const Number& number : numbers) collect(number, found);
 }
 
 }  // namespace
@@ -41,18 +43,23 @@ int Network::add(Value value) {
   return static_cast<int>(values.size()) - 1;
 }
 
+std::vector<int> Network::parameters_of(const Operation& operation) const {
+  std::vector<int> found;
+  for (const Operation::Input& input : operation.inputs) {
+    if (const auto* number = std::get_if<Number>(&input)) collect(*number, found);
+  }
+  for (const auto& [name, attribute] : operation.attributes)
+    std::visit([&](const auto& held) { collect(held, found); }, attribute);
+  for (const int output : operation.outputs) collect(values[output].sizes, found);
+  return found;
+}
+
 std::vector<bool> Network::fixed_values() const {
   std::vector<bool> is_fixed(values.size());
   for (const auto& [value, stored] : constants) is_fixed[value] = true;
   for (const Operation& operation : operations) {
-    bool fixed = !operation.is_opaque;
-    for (const Operation::Input& input : operation.inputs) {
-      if (const int* value = std::get_if<int>(&input)) fixed = fixed && is_fixed[*value];
-      if (const auto* number = std::get_if<Number>(&input)) fixed = fixed && !varies(*number);
-    }
-    for (const auto& [name, attribute] : operation.attributes)
-      fixed = fixed && !std::visit([](const auto& held) { return varies(held); }, attribute);
-    for (const int output : operation.outputs) fixed = fixed && !varies(values[output].sizes);
+    bool fixed = !operation.is_opaque && parameters_of(operation).empty();
+    for (const int value : operation.input_values()) fixed = fixed && is_fixed[value];
     for (const int output : operation.outputs) is_fixed[output] = fixed;
   }
   return is_fixed;

@@ -54,6 +54,8 @@ struct Operation {
 
 struct Network {
   int add(Value value);
+  // The indices of those that its inputs, attributes and outputs name.
+  std::vector<int> parameters_of(const Operation& operation) const;
   // Of each value, whether it depends on no input and no parameter.
   std::vector<bool> fixed_values() const;
 

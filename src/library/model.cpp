@@ -34,16 +34,10 @@ TensorType type_of(const Tensor& tensor) {
   return type;
 }
 
-// Runs take turns on a device's one stream, so that each meets only its own faults.
-std::mutex& turn_on(const Device& device) {
-  static std::vector<std::mutex> turns(device_count());
-  return turns[device.index()];
-}
-
 model::DeviceModel load(model::CheckedFile file, int device_index) {
   Device& device = device_at(device_index);
   static const int drains_at_exit [[maybe_unused]] = std::atexit(drain_devices);
-  const std::lock_guard turn(turn_on(device));
+  const std::lock_guard turn(device.turn());
   return {std::move(file), device.stream()};
 }
 
@@ -68,7 +62,7 @@ std::vector<Tensor> Model::run(const std::vector<Tensor>& inputs) const {
   const model::DeviceModel& model = state_->model;
   std::vector<TensorType> types;
   std::transform(inputs.begin(), inputs.end(), std::back_inserter(types), type_of);
-  const std::lock_guard turn(turn_on(model.device()));
+  const std::lock_guard turn(model.device().turn());
   const auto instance = model.instance_for(types);
   Stream& stream = model.device().stream();
   const model::DeviceTensors given(stream, types), made(stream, instance->outputs());

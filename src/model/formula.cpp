@@ -5,33 +5,29 @@
 namespace rekindle::model {
 namespace {
 
-struct Value {
-  Scalar number;
-  bool is_integer;
-};
-
 const Term& application_in(const Term& formula) {
   require(formula.members().size() == 1, "a formula must apply one function");
   return formula.members()[0];
 }
 
-Value whole(int64_t value) { return {value, true}; }
-Value truth(bool holds) { return whole(holds ? 1 : 0); }
+Quantity whole(int64_t value) { return {value, true}; }
+Quantity truth(bool holds) { return whole(holds ? 1 : 0); }
 
-Value rounded(double value) {
+Quantity rounded(double value) {
   require(std::abs(value) < 0x1p63, "a formula overflows");
   return whole(static_cast<int64_t>(value));
 }
 
-Value constant(const std::string& function) {
+Quantity constant(const std::string& function) {
   if (function == "infinity") return {HUGE_VAL, false};
   require(function == "nan", "no formula '", function, "' takes no operands");
   return {std::nan(""), false};
 }
 
-Value of_one(const std::string& function, const Value& a) {
+Quantity of_one(const std::string& function, const Quantity& a) {
   const double real = a.number.real();
   if (function == "float") return {real, false};
+  if (function == "single") return {static_cast<float>(real), false};
   if (function == "not") return truth(real == 0);
   if (function == "floor") return a.is_integer ? a : rounded(std::floor(real));
   if (function == "ceil") return a.is_integer ? a : rounded(std::ceil(real));
@@ -39,7 +35,7 @@ Value of_one(const std::string& function, const Value& a) {
   return a.is_integer ? a : rounded(std::trunc(real));
 }
 
-Value of_integers(const std::string& function, int64_t a, int64_t b) {
+Quantity of_integers(const std::string& function, int64_t a, int64_t b) {
   int64_t result = 0;
   if (function == "add" || function == "mul") {
     const bool overflows =
@@ -48,15 +44,17 @@ Value of_integers(const std::string& function, int64_t a, int64_t b) {
     return whole(result);
   }
   require(b != 0 && a != INT64_MIN, "a formula divides ", a, " by ", b);
+  if (function == "truncdiv") return whole(a / b);
   const bool rounds_up = a % b != 0 && (a < 0) != (b < 0);
   return whole(function == "mod" ? a % b + (rounds_up ? b : 0) : a / b - (rounds_up ? 1 : 0));
 }
 
-Value of_two(const std::string& function, const Value& a, const Value& b) {
+Quantity of_two(const std::string& function, const Quantity& a, const Quantity& b) {
   const bool are_integers = a.is_integer && b.is_integer;
   const double x = a.number.real(), y = b.number.real();
   const int64_t i = a.number.integer(), j = b.number.integer();
-  if (are_integers && (function == "add" || function == "mul" || function == "floordiv" || function == "mod"))
+  if (are_integers && (function == "add" || function == "mul" || function == "floordiv" ||
+                       function == "truncdiv" || function == "mod"))
     return of_integers(function, i, j);
   if (function == "add") return {x + y, false};
   if (function == "mul") return {x * y, false};
@@ -75,7 +73,7 @@ Value of_two(const std::string& function, const Value& a, const Value& b) {
   return truth(!is_equal);
 }
 
-Value evaluate(const Term& formula, const Symbols& symbols) {
+Quantity evaluate(const Term& formula, const Symbols& symbols) {
   if (formula.kind() == Term::Kind::integer) return whole(formula.integer());
   if (formula.kind() == Term::Kind::real) return {formula.real(), false};
   if (formula.kind() == Term::Kind::text) {
@@ -84,21 +82,26 @@ Value evaluate(const Term& formula, const Symbols& symbols) {
     return whole(found->second);
   }
   const Term& application = application_in(formula);
-  const std::vector<Term>& operands = application.items();
-  if (operands.empty()) return constant(application.key());
-  Value result = evaluate(operands[0], symbols);
-  if (operands.size() == 1) return of_one(application.key(), result);
-  for (size_t i = 1; i < operands.size(); ++i)
-    result = of_two(application.key(), result, evaluate(operands[i], symbols));
-  return result;
+  std::vector<Quantity> operands;
+  for (const Term& operand : application.items()) operands.push_back(evaluate(operand, symbols));
+  return model::apply(application.key(), operands);
 }
 
 }  // namespace
 
+Quantity apply(const std::string& function, const std::vector<Quantity>& operands) {
+  if (operands.empty()) return constant(function);
+  if (operands.size() == 1) return of_one(function, operands[0]);
+  if (operands.size() == 3 && function == "where") return operands[operands[0].number.is_zero() ? 2 : 1];
+  Quantity result = operands[0];
+  for (size_t i = 1; i < operands.size(); ++i) result = of_two(function, result, operands[i]);
+  return result;
+}
+
 Scalar Symbols::number(const Term& formula) const { return evaluate(formula, *this).number; }
 
 int64_t Symbols::integer(const Term& formula) const {
-  const Value value = evaluate(formula, *this);
+  const Quantity value = evaluate(formula, *this);
   require(value.is_integer, "an integer is needed, not ", value.number.real());
   return value.number.integer();
 }
@@ -107,6 +110,12 @@ Dims Symbols::integers(const Term& formulas) const {
   Dims list;
   for (const Term& formula : formulas.items()) list.push_back(integer(formula));
   return list;
+}
+
+bool Symbols::knows(const Term& formula) const {
+  std::set<std::string> unknowns;
+  find_unknowns(formula, unknowns);
+  return unknowns.empty();
 }
 
 void Symbols::find_unknowns(const Term& formula, std::set<std::string>& names) const {

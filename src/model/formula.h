@@ -9,15 +9,23 @@
 
 namespace rekindle::model {
 
+struct Quantity {
+  Scalar number;
+  bool is_integer;
+};
+
+// Raises where the arithmetic overflows or divides by zero, as all that follows does.
+Quantity apply(const std::string& function, const std::vector<Quantity>& operands);
+
 class Symbols {
  public:
   std::map<std::string, int64_t> values;
 
-  // These raise where the arithmetic overflows or divides by zero.
   Scalar number(const Term& formula) const;
   int64_t integer(const Term& formula) const;
   Dims integers(const Term& formulas) const;
 
+  bool knows(const Term& formula) const;
   void find_unknowns(const Term& formula, std::set<std::string>& names) const;
 };
 

@@ -74,39 +74,48 @@ Symbols ModelFile::bind(const std::vector<TensorType>& given) const {
   for (size_t i = 0; i < given.size(); ++i) {
     const Port& port = inputs_[i];
     const auto& [dtype, sizes] = given[i];
-    const auto refuse = [&](const std::string& detail) {
+    const auto refuse_input = [&](const std::string& detail) {
       fail(ErrorKind::value, "the input '", port.name, "' must be ", port.type_text(), detail, ", but is ",
            given[i]);
     };
     const std::vector<Term>& formulas = port.shape().items();
-    if (dtype != port.dtype || sizes.size() != static_cast<int>(formulas.size())) refuse("");
+    if (dtype != port.dtype || sizes.size() != static_cast<int>(formulas.size())) refuse_input("");
     for (int d = 0; d < sizes.size(); ++d) {
       const bool was_known =
           formulas[d].kind() == Term::Kind::text && symbols.values.count(formulas[d].name()) > 0;
       solve(symbols, formulas[d], sizes[d]);
       if (const int64_t size = symbols.integer(formulas[d]); size != sizes[d])
-        refuse(was_known ? concat(" with ", formulas[d].name(), " = ", size) : "");
-      if (sizes[d] < 1) refuse(" and not empty");
+        refuse_input(was_known ? concat(" with ", formulas[d].name(), " = ", size) : "");
+      if (sizes[d] < 1) refuse_input(" and not empty");
     }
   }
   check_ranges_and_conditions(symbols);
   return symbols;
 }
 
-void ModelFile::check_ranges_and_conditions(const Symbols& symbols) const {
-  const auto refuse = [&](const std::string& need) {
-    std::string values;
-    for (const auto& [name, value] : symbols.values)
+void ModelFile::refuse(const Symbols& symbols, const std::string& need) const {
+  std::string values;
+  for (const auto& [name, value] : symbols.values) {
+    if (!graph_["symbols"].optional(name).is_null())
       values += concat(values.empty() ? "" : ", ", name, " = ", value);
-    fail(ErrorKind::value, "the model was exported for ", need, ", but the inputs have ", values);
-  };
+  }
+  fail(ErrorKind::value, "the model was exported for ", need, ", but the inputs have ", values);
+}
+
+void ModelFile::check_ranges_and_conditions(const Symbols& symbols) const {
   for (const auto& [name, value] : symbols.values) {
     const Term &symbol = graph_["symbols"][name], &most = symbol.optional("most");
     if (value < symbol["least"].integer() || (!most.is_null() && value > most.integer()))
-      refuse(range_of(symbol));
+      refuse(symbols, range_of(symbol));
   }
   for (const Term& condition : graph_["conditions"].items()) {
-    if (symbols.integer(condition) == 0) refuse(text_of(condition));
+    if (symbols.knows(condition) && symbols.integer(condition) == 0) refuse(symbols, text_of(condition));
+  }
+}
+
+void ModelFile::check_all_conditions(const Symbols& symbols) const {
+  for (const Term& condition : graph_["conditions"].items()) {
+    if (symbols.integer(condition) == 0) refuse(symbols, "other sizes");
   }
 }
 

@@ -42,11 +42,14 @@ class ModelFile {
 
   // The symbols' values for these inputs. Raises if the model does not take them.
   Symbols bind(const std::vector<TensorType>& given) const;
+  // For the conditions on symbols that nodes give. `bind` has checked the others.
+  void check_all_conditions(const Symbols& symbols) const;
   // Such as "batch from 1 to 64", for each symbol.
   std::vector<std::string> ranges() const;
 
  private:
   void check_ranges_and_conditions(const Symbols& symbols) const;
+  [[noreturn]] void refuse(const Symbols& symbols, const std::string& need) const;
 
   Term graph_;
   std::vector<Port> inputs_, outputs_;

@@ -23,7 +23,8 @@ class Reader {
         constant.stored;
   }
 
-  void add_node(const Term& node) {
+  // Returns how many formulas come before those of its outputs.
+  size_t add_node(const Term& node) {
     const std::vector<Term>& outputs = node["outputs"].items();
     graph::Operation& operation = network_.operations.emplace_back();
     operation.op = node["op"].name();
@@ -34,10 +35,12 @@ class Reader {
     for (const Term& given : node["attributes"].members()) {
       if (!given.is_null()) operation.attributes[given.key()] = attribute(op, given);
     }
+    const size_t earlier = formulas_.size();
     for (const Term& output : outputs) {
       operation.outputs.push_back(define(
           output["name"].name(), {graph::dtype_named(output["dtype"].name()), numbers(output["shape"])}));
     }
+    return earlier;
   }
 
   // The reshape makes lowering compare the value with the port, for each call's sizes.
@@ -50,9 +53,7 @@ class Reader {
 
  private:
   graph::Number number(const Term& formula) {
-    std::set<std::string> symbols;
-    Symbols().find_unknowns(formula, symbols);
-    if (symbols.empty()) return Symbols().number(formula);
+    if (Symbols().knows(formula)) return Symbols().number(formula);
     formulas_.push_back(&formula);
     return graph::Parameter{static_cast<int>(formulas_.size()) - 1};
   }
@@ -98,15 +99,42 @@ FileNetwork::FileNetwork(const ModelFile& file) : file_(file) {
   Reader reader(network, formulas_);
   for (const Port& port : file.inputs()) reader.add_input(port);
   for (const Constant& constant : file.constants()) reader.add_constant(constant);
-  for (const Term& node : file.nodes()) reader.add_node(node);
+  for (size_t i = 0; i < file.nodes().size(); ++i) {
+    if (const size_t first = reader.add_node(file.nodes()[i]); first < formulas_.size()) nodes_[first] = i;
+  }
   for (const Port& port : file.outputs()) reader.add_output(port);
   graph::lower(network, parameters_for(file.examples()));
 }
 
+// A size of an output that is a new symbol takes the value that the operator's rule gives it.
+void FileNetwork::bind_results(size_t node, const graph::Parameters& parameters, Symbols& symbols) const {
+  const graph::Operation& operation = network.operations[node];
+  const std::vector<Term>& outputs = file_.nodes()[node]["outputs"].items();
+  const ErrorContext context("the node '" + operation.name + "' (" + operation.op + ")");
+  const auto type_of = [&](int value) {
+    return TensorType{network.values[value].dtype,
+                      graph::integers_of(network.values[value].sizes, parameters)};
+  };
+  const graph::Program alone = graph::lower_alone(operation, type_of, parameters,
+                                                  {network.values[operation.outputs[0]].dtype, {}}, true);
+  for (size_t i = 0; i < std::min(outputs.size(), alone.outputs.size()); ++i) {
+    const Dims& sizes = alone.views[alone.outputs[i]].sizes;
+    const std::vector<Term>& formulas = outputs[i]["shape"].items();
+    for (int d = 0; d < std::min(sizes.size(), static_cast<int>(formulas.size())); ++d) {
+      if (formulas[d].kind() == Term::Kind::text) symbols.values.emplace(formulas[d].name(), sizes[d]);
+    }
+  }
+}
+
 graph::Parameters FileNetwork::parameters_for(const std::vector<TensorType>& inputs) const {
-  const Symbols symbols = file_.bind(inputs);
+  Symbols symbols = file_.bind(inputs);
   graph::Parameters parameters;
-  for (const Term* formula : formulas_) parameters.push_back(symbols.number(*formula));
+  for (const Term* formula : formulas_) {
+    if (const auto node = nodes_.find(parameters.size()); node != nodes_.end() && !symbols.knows(*formula))
+      bind_results(node->second, parameters, symbols);
+    parameters.push_back(symbols.number(*formula));
+  }
+  file_.check_all_conditions(symbols);
   return parameters;
 }
 

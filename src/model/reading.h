@@ -17,8 +17,11 @@ class FileNetwork {
   graph::Network network;
 
  private:
+  void bind_results(size_t node, const graph::Parameters& parameters, Symbols& symbols) const;
+
   const ModelFile& file_;
-  std::vector<const Term*> formulas_;
+  std::vector<const Term*> formulas_;  // in the order of the file
+  std::map<size_t, size_t> nodes_;     // by the first formula of its outputs, each node that has one
 };
 
 }  // namespace rekindle::model

@@ -51,6 +51,9 @@ class Device {
     if (!shares_memory_.exchange(true)) drain();
   }
 
+  // For callers that share the default stream, so that the runs of one come whole, with only its own faults.
+  std::mutex& turn() { return turn_; }
+
   // For queued work that was given up, so that its results are wrong. The host's next wait raises.
   void report_failure(const std::string& message);
   void raise_failure();
@@ -62,7 +65,7 @@ class Device {
   Allocator allocator_;
   const std::unique_ptr<KernelCache> kernels_;
   const std::unique_ptr<Tuner> tuner_;
-  std::mutex streams_mutex_;
+  std::mutex streams_mutex_, turn_;
   std::array<std::atomic<Stream*>, stream_count> streams_{};
   std::atomic<unsigned> pooled_{0};
   std::atomic<bool> shares_memory_{false};

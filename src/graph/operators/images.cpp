@@ -81,7 +81,7 @@ Tensors pool(Call& call, bool is_maximum) {
   ops::Pooling job;
   job.adaptive = !call.has("window");
   const int64_t rank = job.adaptive ? call.integer("rank") : call.window("window").size();
-  Dims shape = resized(call, input, rank).sizes;
+  Dims shape = call.knows_shape || job.adaptive ? resized(call, input, rank).sizes : Dims();
   job.rank = static_cast<int>(rank);
   if (!job.adaptive) {
     job.window = call.window("window");

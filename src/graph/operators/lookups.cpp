@@ -3,6 +3,7 @@
 #include "ops/copy/copy.h"
 #include "ops/index/accumulate.h"
 #include "ops/index/embedding_bag.h"
+#include "ops/index/nonzero.h"
 #include "ops/index/rules.h"
 #include "ops/sort/search.h"
 #include "ops/sort/sort.h"
@@ -36,13 +37,6 @@ Tensors gather(Call& call) {
   const Tensor output = call.output_in_any_order({input.dtype, places.shape()});
   add_lookup(call.builder, places, input, index, output, false);
   return {output};
-}
-
-Dims broadcast_shape(Dims shape, const Dims& other) {
-  while (shape.size() < other.size()) shape.insert(0, 1);
-  for (int i = 0, d = shape.size() - other.size(); i < other.size(); ++i, ++d)
-    shape[d] = std::max(shape[d], other[i]);
-  return shape;
 }
 
 // NumPy's rule: the indices' common shape replaces their dimensions if those are neighbours, and else leads.
@@ -216,6 +210,21 @@ Tensors sort(Call& call) {
   return outputs;
 }
 
+// A row of coordinates for each true element, as far as the result has rows. Those left over are zero.
+Tensors nonzero(Call& call) {
+  const Tensor& mask = call.input(0);
+  const TensorType& type = call.result();
+  require(mask.dtype == Dtype::b8 && type.dtype == Dtype::i64 && type.sizes.size() == 2 &&
+              type.sizes[1] == mask.rank(),
+          "it cannot make ", type, " of ", mask.type());
+  const Tensor output = call.output(type);
+  call.builder.routine({output}, {mask}, [](Stream& stream, const Views& out, const Views& in) {
+    ops::fill(stream, out[0], 0);
+    ops::TrueElements(stream, in[0]).write_coordinates(out[0]);
+  });
+  return {output};
+}
+
 // clang-format off
 const OperatorTable lookups{
     {"gather", 2, 2, "dim", "", gather},
@@ -224,6 +233,7 @@ const OperatorTable lookups{
     {"scatter", 3, 3, "dim drops_old", "combine", scatter},
     {"index_put", 3, any_number, "wraps drops_old", "combine", index_put},
     {"embedding_bag", 3, 4, "padding has_end", "mode", embedding_bag},
+    {"nonzero", 1, 1, "", "", nonzero},
     {"search", 2, 2, "right", "", search},
     {"sort", 1, 1, "dim count descending", "", sort},
 };

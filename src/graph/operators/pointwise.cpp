@@ -24,7 +24,10 @@ Tensors pointwise(Call& call) {
   require(static_cast<int>(scalars.size()) == expression.arity.scalars, "it takes ", expression.arity.scalars,
           " scalars");
 
-  const Dims& shape = call.result().sizes;
+  Dims shape = call.result().sizes;
+  for (int place = 0; place < call.input_count() && !call.knows_shape; ++place) {
+    if (!call.number_input(place)) shape = broadcast_shape(shape, call.input(place).sizes);
+  }
   std::vector<Operand> operands;
   std::optional<Dims> strides;
   for (int place = 0; place < call.input_count(); ++place) {

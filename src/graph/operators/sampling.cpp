@@ -1,9 +1,10 @@
-// Operators that read an image at places that data gives.
+// Operators on boxes, and those that read an image at places that data gives.
 #include "graph/call.h"
 #include "graph/operators/images.h"
 #include "ops/grid_sample/grid_sample.h"
 #include "ops/vision/deformable.h"
 #include "ops/vision/regions.h"
+#include "ops/vision/suppression.h"
 
 namespace rekindle::graph {
 namespace {
@@ -79,10 +80,30 @@ Tensors deformable_convolution(Call& call) {
   return {output};
 }
 
+// Of lists of boxes, the best first: whether no earlier one that is kept overlaps each too much.
+Tensors suppress(Call& call) {
+  const Tensor boxes = call.builder.contiguous(call.input(0));
+  require_alike_floats(boxes);
+  require(boxes.rank() >= 2 && boxes.sizes.back() == 4, "boxes cannot have the shape ", boxes.sizes);
+  const Tensor output = call.output({Dtype::b8, {boxes.sizes.begin(), boxes.sizes.end() - 1}});
+  call.builder.routine(
+      {output}, {boxes},
+      [overlap = call.number("overlap").real()](Stream& stream, const Views& out, const Views& in) {
+        const int64_t count = out[0].sizes.back();
+        for (int64_t first = 0; first < out[0].count(); first += count) {
+          ops::suppress_overlaps(stream, View::contiguous(out[0].shifted(first).address, Dtype::b8, {count}),
+                                 View::contiguous(in[0].shifted(4 * first).address, in[0].dtype, {count, 4}),
+                                 overlap);
+        }
+      });
+  return {output};
+}
+
 // clang-format off
 const OperatorTable samplings{
     {"grid_sample", 2, 2, "align_corners", "mode outside", grid_sample},
     {"pool_regions", 2, 2, "scale samples aligned position_sensitive", "mode", pool_regions},
+    {"suppress", 1, 1, "overlap", "", suppress},
     {"deformable_convolution", 4, 5, "stride padding dilation groups offset_groups", "", deformable_convolution},
 };
 // clang-format on

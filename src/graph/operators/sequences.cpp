@@ -42,7 +42,9 @@ Tensors matmul(Call& call) {
   const std::optional<Tensor> addend = call.optional_input(2);
   require(a.dtype != Dtype::b8 && b.dtype == a.dtype && (!addend || addend->dtype == a.dtype),
           "it cannot mix ", a.dtype, " with these operands");
-  const Tensor output = call.output_in_any_order({a.dtype, ops::matmul_shape(a.sizes, b.sizes)});
+  const Dtype dtype =
+      a.dtype == Dtype::i8 && !addend && call.result().dtype == Dtype::i32 ? Dtype::i32 : a.dtype;
+  const Tensor output = call.output_in_any_order({dtype, ops::matmul_shape(a.sizes, b.sizes)});
   Tensors operands{a, b};
   if (addend) operands.emplace_back(*addend).expanded(output.sizes);
   const auto launch = [alpha = call.number("alpha"), beta = call.number("beta")](
