@@ -19,8 +19,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 Commands = dict[Path, list[str]]  # each source file's flags
 
-# For the example, the fuzzer and the plugin, which the build's list does not hold.
+# For the example, the fuzzer and the plugins, which the build's list does not hold.
 PLAIN_FLAGS = ["-Wall", f"-I{ROOT}/include", f"-I{ROOT}/src", "-isystem", "/usr/include/stb"]
+PLAIN_FLAGS += ['-DREKINDLE_VERSION=""']
 
 
 def recorded(build: Path) -> Commands:
@@ -28,14 +29,14 @@ def recorded(build: Path) -> Commands:
     return {Path(entry["file"]): shlex.split(entry["command"].split(" -o ")[0])[1:] for entry in entries}
 
 
-def outside_the_adapter(build: Path, tensorflow_headers: Path) -> Commands:
+def outside_the_adapter(build: Path, headers: list[Path]) -> Commands:
     known = recorded(build)
     patterns = [
         f"{folder}/**/*.{suffix}" for folder in ("src", "tests", "examples") for suffix in ("cpp", "cc")
     ]
     sources = sorted(source for pattern in patterns for source in ROOT.glob(pattern))
     return {
-        source: known.get(source, [*PLAIN_FLAGS, "-isystem", str(tensorflow_headers)])
+        source: known.get(source, [*PLAIN_FLAGS, *(f"-isystem{folder}" for folder in headers)])
         for source in sources
         if not source.is_relative_to(ROOT / "src/torch")
     }
@@ -62,12 +63,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gcc", help="the g++ to use")
     parser.add_argument("torch_build", type=Path)
-    parser.add_argument("tensorflow_headers", type=Path)
+    parser.add_argument("headers", type=Path, nargs="+", help="the folders of the other frameworks")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
     # CMake leaves out a standard that is its compiler's default. A GCC from conda has its own system folder.
     gcc = [arguments.gcc, "-std=gnu++17", "-Werror", "-idirafter", "/usr/include"]
-    sources = outside_the_adapter(arguments.torch_build, arguments.tensorflow_headers)
+    sources = outside_the_adapter(arguments.torch_build, arguments.headers)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(arguments.jobs) as pool:
 
         def check(commands: Commands) -> list[bool]:

@@ -9,9 +9,10 @@ from pathlib import Path
 
 # Lowest first.
 LAYERS = ["base", "driver", "runtime", "vendor", "ops", "graph", "model"]
-LAYERS += ["library", "cli", "tensorflow"]
+LAYERS += ["library", "cli", "tensorflow", "onnx"]
 LAYERS += [f"torch/{part}" for part in ("device", "dispatch", "ops", "graph", "distributed", "python")]
-FRAMEWORK_HEADER = re.compile(r"#include <(ATen|c10|torch|pybind11|tensorflow|Python\.h)\b")
+ADAPTERS = "torch/", "tensorflow/", "onnx/provider/"
+FRAMEWORK_HEADER = re.compile(r"#include <(ATen|c10|torch|pybind11|tensorflow|onnxruntime\w*|Python\.h)\b")
 GPU_API = re.compile(
     r"\b(cu|cl|nvrtc|cublas|cudnn|nccl)[A-Z]\w+|\bCL[_/]\w+|\bMTL\w+|__global__|threadIdx|get_(local|global)_id"
 )
@@ -35,7 +36,7 @@ def violations(root: Path) -> Iterator[str]:
                     yield f"{place}: {layer} depends on {included[1]}, which is not below it"
                 if other == "driver" and included[1].count("/") > 1 and layer not in ("driver", "vendor"):
                     yield f"{place}: {layer} includes one driver's own files"
-            if FRAMEWORK_HEADER.match(code) and not layer.startswith(("torch/", "tensorflow")):
+            if FRAMEWORK_HEADER.match(code) and not path.relative_to(root).as_posix().startswith(ADAPTERS):
                 yield f"{place}: only an adapter may include a framework's headers"
             if (name := GPU_API.search(code)) and layer not in ("driver", "vendor"):
                 yield f"{place}: only driver/ and vendor/ may name a GPU API ({name[0]})"

@@ -1,4 +1,4 @@
-"""`rekindle enable` copies this file into site-packages, beside a .pth file that calls `start`.
+"""The command `enable` copies this file into site-packages, beside a .pth file that calls `start`.
 
 No installer knows of the two. So they outlive an upgrade, and remove themselves once Rekindle is gone.
 """

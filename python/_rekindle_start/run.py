@@ -1,4 +1,4 @@
-"""`rekindle run`: runs a program, and every Python that it starts, under `rekindle.as_cuda()`."""
+"""The command `run`: runs a program, and every Python that it starts, with the hook beside this file."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 USAGE = """\
-usage: rekindle run SCRIPT [ARGUMENTS]
-       rekindle run -m MODULE [ARGUMENTS]
-       rekindle run COMMAND [ARGUMENTS]
+usage: {0} run SCRIPT [ARGUMENTS]
+       {0} run -m MODULE [ARGUMENTS]
+       {0} run COMMAND [ARGUMENTS]
 
 Runs a program that was written for CUDA on Rekindle's device."""
 
@@ -29,18 +29,18 @@ def _command(arguments: list[str]) -> list[str] | None:
     return [sys.executable, *arguments] if path.exists() else None
 
 
-def main(arguments: list[str]) -> int:
+def main(arguments: list[str], launcher: str = "rekindle") -> int:
     """Becomes the program, which so keeps its signals and exit status. Returns only if it does not start."""
     if not arguments or arguments[0] in ("-h", "--help"):
-        print(USAGE, file=sys.stdout if arguments else sys.stderr)
+        print(USAGE.format(launcher), file=sys.stdout if arguments else sys.stderr)
         return 0 if arguments else 2
     command = _command(arguments)
     if command is None:
-        print(f"rekindle run: no script or command is named {arguments[0]}", file=sys.stderr)
+        print(f"{launcher} run: no script or command is named {arguments[0]}", file=sys.stderr)
         return 127
     variables = {"PYTHONPATH": _search_path(Path(__file__).with_name("path"), "PYTHONPATH")}
     try:
         os.execve(command[0], command, os.environ | variables)
     except OSError as error:
-        print(f"rekindle run: cannot start {command[0]}: {error.strerror}", file=sys.stderr)
+        print(f"{launcher} run: cannot start {command[0]}: {error.strerror}", file=sys.stderr)
         return 126

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Cross-builds and checks a wheel for Intel Macs, and puts it into a folder: the PyTorch backend for one Python
-# version, or with a Python that has TensorFlow as the last argument, the plugin, which serves every version.
+# version. With a folder of distributions/ and a Python that can build it, it is that plugin, which serves all.
 set -euo pipefail
-conda=$1 python=$2 version=$3 folder=$4 tensorflow_python=${5:-}
+conda=$1 python=$2 version=$3 folder=$4 plugin=${5:-} plugin_python=${6:-}
 sdk=$PWD/.tools/macos
 tools/macos/sdk.sh "$conda" "$python" "$version"
 
@@ -10,8 +10,8 @@ unchecked=$(mktemp -d)
 trap 'rm -r "$unchecked"' EXIT
 build=(-m pip wheel -q --no-build-isolation --no-deps --wheel-dir "$unchecked" --config-settings install.strip=false
   --config-settings "cmake.define.CMAKE_TOOLCHAIN_FILE=$PWD/cmake/macos-cross.cmake")
-if [[ $tensorflow_python ]]; then
-  "$tensorflow_python" "${build[@]}" --config-settings "build-dir=$PWD/build/macos-tensorflow" distributions/tensorflow
+if [[ $plugin ]]; then
+  "$plugin_python" "${build[@]}" --config-settings "build-dir=$PWD/build/macos-$plugin" "distributions/$plugin"
   tags=(--python-tag py3 --abi-tag none)
 else
   # The build only reads this torch's headers, schemas and version.

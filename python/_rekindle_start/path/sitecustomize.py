@@ -1,4 +1,4 @@
-"""`rekindle run` puts this folder on PYTHONPATH, so every Python below it arms the hook."""
+"""The command `run` puts this folder on PYTHONPATH, so every Python below it arms the hook."""
 
 import importlib
 import importlib.util

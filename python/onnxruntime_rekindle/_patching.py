@@ -1,0 +1,1 @@
+../rekindle/_wrappers/patching.py

@@ -1,0 +1,1 @@
+../../_rekindle_start/path/sitecustomize.py
