@@ -11,6 +11,10 @@ BIN := $(VENV)/bin
 TENSORFLOW ?=
 TENSORFLOW_BIN := .venv-tensorflow/bin
 TESTED_TENSORFLOW_BIN := .venv-tensorflow$(TENSORFLOW)/bin
+# Likewise the ONNX Runtime plugin, with ONNXRUNTIME=1.23.0.
+ONNXRUNTIME ?=
+ONNX_BIN := .venv-onnx$(ONNXRUNTIME)/bin
+ONNX_HEADERS := .tools/onnxruntime/include/onnxruntime/core/session
 NVRTC := .tools/cuda-10.1/lib/libnvrtc.so.10.1
 KEPLER_NVRTC := .tools/nvrtc-11.8/nvidia/cuda_nvrtc/lib/libnvrtc.so.11.2
 OLD_DRIVERS := $(patsubst %,.tools/%/.ready,intel-opencl-icd mesa-opencl-icd libnvidia-tesla-470-ptxjitcompiler1)
@@ -36,7 +40,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 PYTEST := -m pytest -q -n $(JOBS) --dist worksteal --durations=15
 # Naming the files saves each worker from importing all others.
-marked = -m $(1) $(shell grep -rlE 'mark\.$(1)\b' tests --include='test_*.py' | sort)
+marked = -m $(1) $(shell grep -rlE 'mark\.$(1)\b' tests --include='test_*.py' --exclude-dir=onnx_runtime | sort)
 # On small tensors nearly all the time goes to PoCL's optimiser.
 UNOPTIMIZED = REKINDLE_CACHE_DIR=$(REKINDLE_CACHE_DIR)/unoptimized POCL_WORK_GROUP_METHOD=loops \
   POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable
@@ -44,13 +48,15 @@ SMALL_TESTS = $(UNOPTIMIZED) $(BIN)/python $(PYTEST) -m 'not large' --ignore=tes
 LARGE_TESTS = $(BIN)/python $(PYTEST) $(call marked,large)
 TENSORFLOW_TESTS = $(TESTED_TENSORFLOW_BIN)/python $(PYTEST) -c distributions/tensorflow/pyproject.toml --rootdir . \
   --confcutdir tests/tensorflow $(or $(TESTS),tests/tensorflow) $(DTYPES)
+ONNX_PYTEST := $(PYTEST) -c distributions/onnxruntime/pyproject.toml --rootdir . --confcutdir tests/onnx_runtime
+ONNX_TESTS = $(ONNX_BIN)/python $(ONNX_PYTEST) $(or $(TESTS),tests/onnx_runtime)
 TENSORFLOW_HEADERS = $$(echo .venv-tensorflow/lib/*/site-packages/tensorflow/include)
 test test-%: export REKINDLE_CACHE_DIR ?= $(CURDIR)/build/cache
 
 .PHONY: demo build build-tensorflow wheel wheel-macos lint format operators-doc environments
 .PHONY: test test-cpp test-small test-large test-python test-release test-tensorflow test-install
 .PHONY: test-matrix test-matrix-slice test-full test-gcc test-kernels test-hardware test-cards test-drivers
-.PHONY: test-applications build-here test-gpu bench bench-tensorflow
+.PHONY: build-onnx test-onnx test-applications build-here test-gpu bench bench-tensorflow
 
 demo: build
 	$(BIN)/python examples/mnist.py
@@ -107,11 +113,37 @@ from_conda = rm -rf $(1) && $(ALONE) $(conda) create -y -q -p $(CURDIR)/$(1) --o
 	$(@D)/pip install -q --no-compile tensorflow-cpu==2.$* mlxtend pytest pytest-xdist
 	touch $@
 
+define onnx_environment
+tools/install_packages.sh build
+$(PYTHON) -m venv $(@D:/bin=)
+$(@D)/pip install -q --no-compile $(1) -r tests/onnx_runtime/requirements.txt
+touch $@
+endef
+
+.venv-onnx/bin/.ready: tests/onnx_runtime/requirements.txt
+	$(call onnx_environment)
+
+.venv-onnx1.%/bin/.ready: tests/onnx_runtime/requirements.txt
+	$(call onnx_environment,onnxruntime==1.$*)
+
+# The makers' exporters need an earlier torch and transformers than the main environment has.
+.venv-exporters/bin/.ready: tests/onnx_runtime/exporters/requirements.txt
+	$(PYTHON) -m venv --clear .venv-exporters
+	$(@D)/pip install -q --no-compile -r $<
+	touch $@
+
+# MXNet 1.9.1 needs old releases of NumPy and onnx, which have no wheels for a recent Python.
+.venv-mxnet/bin/.ready:
+	$(call from_conda,.venv-mxnet,python=3.8 pip)
+	$(@D)/pip install -q --no-compile mxnet==1.9.1 'numpy<1.20' onnx==1.8.1 'protobuf<3.21'
+	touch $@
+
+CONDA_onnxruntime := --no-deps 'onnxruntime-cpp=1.24.2=*cpu'
 CONDA_actionlint := actionlint
 CONDA_cuda-10.1 := cudatoolkit=10.1.243
 CONDA_gcc := gxx=16
 CONDA_llama.cpp := 'llama.cpp=*=cpu*'
-.tools/actionlint/.ready .tools/cuda-10.1/.ready .tools/gcc/.ready .tools/llama.cpp/.ready:
+.tools/actionlint/.ready .tools/cuda-10.1/.ready .tools/gcc/.ready .tools/llama.cpp/.ready .tools/onnxruntime/.ready:
 	$(call from_conda,$(@D),$(CONDA_$(notdir $(@D))))
 	touch $@
 
@@ -146,14 +178,21 @@ build-tensorflow: $(TENSORFLOW_BIN)/.ready $(TESTED_TENSORFLOW_BIN)/.ready
 	  --config-settings build-dir=$(CURDIR)/build/tensorflow distributions/tensorflow
 	$(TESTED_TENSORFLOW_BIN)/python -m pip install -q --force-reinstall build/tensorflow-wheel/*.whl
 
+build-onnx: .venv-onnx/bin/.ready $(ONNX_BIN)/.ready .tools/onnxruntime/.ready
+	rm -rf build/onnx-wheel
+	.venv-onnx/bin/python -m pip wheel -q --no-build-isolation --no-deps --wheel-dir build/onnx-wheel \
+	  --config-settings build-dir=$(CURDIR)/build/onnx distributions/onnxruntime
+	$(ONNX_BIN)/python -m pip install -q --no-deps --force-reinstall build/onnx-wheel/*.whl
+
 wheel:
 	tools/install_packages.sh build
 	REKINDLE_RELEASES='$(RELEASES)' tools/linux_wheel.sh $(PYTHON) $(DIST) $(BUILD_TYPE)
 
-wheel-macos: $(BIN)/.ready $(TENSORFLOW_BIN)/.ready
+wheel-macos: $(BIN)/.ready $(TENSORFLOW_BIN)/.ready .tools/onnxruntime/.ready
 	tools/install_packages.sh macos
 	for version in $(MAC_PYTHONS); do tools/macos/wheel.sh $(conda) $(BIN)/python $$version $(DIST) || exit; done
-	tools/macos/wheel.sh $(conda) $(BIN)/python $(firstword $(MAC_PYTHONS)) $(DIST) $(TENSORFLOW_BIN)/python
+	tools/macos/wheel.sh $(conda) $(BIN)/python $(firstword $(MAC_PYTHONS)) $(DIST) tensorflow $(TENSORFLOW_BIN)/python
+	tools/macos/wheel.sh $(conda) $(BIN)/python $(firstword $(MAC_PYTHONS)) $(DIST) onnxruntime $(BIN)/python
 
 # Tests
 
@@ -189,6 +228,13 @@ test-tensorflow: build-tensorflow
 	$(UNOPTIMIZED) $(TENSORFLOW_TESTS) -m small; small=$$?; $(TENSORFLOW_TESTS) -m 'not small'; \
 	  case $$small$$? in 00|05|50) ;; *) exit 1 ;; esac
 
+# Kernels for small tensors are quicker without PoCL's optimiser. EXPORTED=1 adds the makers' exporters.
+test-onnx: export PATH := $(CURDIR)/build/onnx:$(PATH)
+test-onnx: build-onnx $(if $(ONNXRUNTIME),,.venv-mxnet/bin/.ready) $(if $(EXPORTED),.venv-exporters/bin/.ready)
+	$(if $(EXPORTED),tools/install_packages.sh applications)
+	$(UNOPTIMIZED) $(ONNX_TESTS) -m 'not large'
+	$(if $(ONNXRUNTIME),,$(ONNX_TESTS) -m 'large $(if $(EXPORTED),,and not exported)' || test $$? = 5)
+
 test-applications: build .venv-applications/bin/.ready .tools/llama.cpp/.ready
 	tools/install_packages.sh applications
 	.venv-applications/bin/python $(PYTEST) tests/applications/test_applications.py $(TESTS)
@@ -210,8 +256,9 @@ test-drivers: build $(OLD_COMPILERS)
 	$(BUILD)/tests/cpp/rekindle_tests --gtest_brief=1 --gtest_filter='OldNvrtc.*'
 	$(BIN)/python $(PYTEST) tests/hardware $(TESTS)
 
-test-gcc: build $(TENSORFLOW_BIN)/.ready .tools/gcc/.ready
-	$(BIN)/python tools/check_compilers.py .tools/gcc/bin/g++ $(BUILD) $(TENSORFLOW_HEADERS) --jobs $(JOBS)
+test-gcc: build $(TENSORFLOW_BIN)/.ready .tools/onnxruntime/.ready .tools/gcc/.ready
+	$(BIN)/python tools/check_compilers.py .tools/gcc/bin/g++ $(BUILD) $(TENSORFLOW_HEADERS) $(ONNX_HEADERS) \
+	  --jobs $(JOBS)
 
 # PARTS="mac 'operators-*'" picks some, and PARTS=--list says which have passed.
 test-matrix test-full:
@@ -233,14 +280,14 @@ test-install: .venvconda/bin/.ready
 	SKBUILD_CMAKE_BUILD_TYPE=$(BUILD_TYPE) SKBUILD_BUILD_DIR=$(BUILD) \
 	  tests/package/check_install.sh $(PYTHON) build/install/*.whl $(EARLIER) .venvconda
 
-lint: build $(TENSORFLOW_BIN)/.ready .tools/actionlint/.ready
+lint: build $(TENSORFLOW_BIN)/.ready .tools/onnxruntime/.ready .tools/actionlint/.ready
 	tools/install_packages.sh lint
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	.tools/actionlint/bin/actionlint
 	$(BIN)/python tools/check_layers.py src
 	clang-format --dry-run --Werror $(CPP_FILES)
-	$(BIN)/mypy & tools/tidy.sh $(BUILD) $(TENSORFLOW_HEADERS); tidy=$$?; wait $$! && exit $$tidy
+	$(BIN)/mypy & tools/tidy.sh $(BUILD) $(TENSORFLOW_HEADERS) $(ONNX_HEADERS); tidy=$$?; wait $$! && exit $$tidy
 
 format: $(BIN)/.ready
 	$(BIN)/ruff format .
@@ -249,7 +296,8 @@ format: $(BIN)/.ready
 
 # The targets below use $(PYTHON) as it is, and need no network.
 build-here:
-	cmake -S . -B build/here -G Ninja -DREKINDLE_TESTS=ON -DPython_EXECUTABLE="$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+	cmake -S . -B build/here -G Ninja -DREKINDLE_TESTS=ON -DREKINDLE_ONNX=$(if $(wildcard $(ONNX_HEADERS)),ON,OFF) \
+	  -DPython_EXECUTABLE="$$($(PYTHON) -c 'import sys; print(sys.executable)')"
 	cmake --build build/here
 	rm -rf build/here/site
 	cmake --install build/here --prefix build/here/site >/dev/null
@@ -260,6 +308,8 @@ test-gpu: build-here
 	  echo "Testing the $$driver driver"; export REKINDLE_DRIVER=$$driver; \
 	  build/here/tests/cpp/rekindle_tests --gtest_brief=1 && build/here/tests/cpp/library_tests --gtest_brief=1 && \
 	  $(PYTHON) $(PYTEST) --models seeded $(TESTS) || failed=1; \
+	  $(if $(TESTS),,$(if $(wildcard $(ONNX_HEADERS)),PATH="$(CURDIR)/build/here:$$PATH" $(PYTHON) $(ONNX_PYTEST) \
+	    tests/onnx_runtime -m 'not large' || failed=1;)) \
 	done && exit $$failed
 
 bench: build-here $(if $(BENCH),,$(if $(wildcard $(TENSORFLOW_BIN)/.ready),bench-tensorflow))

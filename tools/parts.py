@@ -7,24 +7,23 @@ from dataclasses import replace
 from part_results import Part
 
 PROSE = ("*.md", "docs/*", ".github/*")
-NOT_FOR_TORCH = (*PROSE, "src/tensorflow/*", "python/tensorflow_rekindle/*", "tests/tensorflow/*")
-NOT_FOR_TENSORFLOW = (
-    *PROSE,
-    "src/torch/*",
-    "src/graph/*",
-    "src/model/*",
-    "tests/operators/*",
-    "tests/torch/*",
-)
+OF_TORCH = "src/torch/*", "tests/operators/*", "tests/torch/*"
+OF_TENSORFLOW = "src/tensorflow/*", "python/tensorflow_rekindle/*", "tests/tensorflow/*"
+OF_ONNX = "src/onnx/*", "python/onnxruntime_rekindle/*", "tests/onnx_runtime/*"
+NOT_FOR_TORCH = (*PROSE, *OF_TENSORFLOW, *OF_ONNX)
+NOT_FOR_TENSORFLOW = (*PROSE, *OF_TORCH, *OF_ONNX, "src/graph/*", "src/model/*")
+NOT_FOR_ONNX = (*PROSE, *OF_TORCH, *OF_TENSORFLOW)
 
 TORCH, TENSORFLOW = ".venv/bin/.ready", ".venv-tensorflow/bin/.ready"
+ONNX, ONNX_HEADERS = ".venv-onnx/bin/.ready", ".tools/onnxruntime/.ready"
 NVRTC = ".tools/cuda-10.1/.ready"
 OLD_COMPILERS = ["nvrtc-11.8", "intel-opencl-icd", "mesa-opencl-icd", "libnvidia-tesla-470-ptxjitcompiler1"]
 OTHER_TORCHES = ["2.2", "2.7", "conda"]
 OTHER_TENSORFLOWS = ["2.7.4", "2.22.1"]
+OTHER_ONNXRUNTIMES = ["1.23.0", "1.23.2", "1.26.0"]  # each lets a plugin do less than the next
 MAC_PYTHONS = ["3.11", "3.12", "3.9", "3.10"]
 
-EVERY_RUN = ["kernels", "old-cards"]
+EVERY_RUN = ["kernels", "old-cards", "onnx"]
 # A build for another torch leaves CI no time for gcc.
 TURNS = [
     ["torch-2.2"],
@@ -32,10 +31,10 @@ TURNS = [
     ["mac", "gcc"],
     ["torch-2.7"],
     ["pretrained", "gcc"],
-    [*(f"tensorflow-{release}" for release in OTHER_TENSORFLOWS), "gcc"],
+    [*(f"tensorflow-{release}" for release in OTHER_TENSORFLOWS), "onnx-releases", "gcc"],
 ]
 # These take longer than CI has, or differ little from a part that it runs.
-OUTSIDE_CI = ["applications", "install", "torch-conda"]
+OUTSIDE_CI = ["applications", "install", "onnx-exported", "torch-conda"]
 # Of `make test-full`: the folders whose small tests need parts of their own, and how many.
 SHARDS = {"operators": 12, "compiler": 4, "export": 3, "runtime": 3, "metal": 4, "quantized": 1}
 
@@ -56,6 +55,17 @@ def on_tensorflow(name: str, release: str, *commands: str) -> Part:
     return Part(name, commands, 0, needs, ("build", "test"), NOT_FOR_TENSORFLOW)
 
 
+def on_onnx(name: str, environments: list[str], *commands: str) -> Part:
+    needs = (ONNX, ONNX_HEADERS, *(f".venv-{it}/bin/.ready" for it in environments))
+    return Part(name, commands, 0, needs, ("build", "test"), NOT_FOR_ONNX)
+
+
+def on_other_onnxruntimes(name: str, options: str) -> Part:
+    tests = f"tests/onnx_runtime {options}"
+    commands = (f"make test-onnx ONNXRUNTIME={it} TESTS='{tests}'" for it in OTHER_ONNXRUNTIMES)
+    return on_onnx(name, [f"onnx{it}" for it in OTHER_ONNXRUNTIMES], *commands)
+
+
 def on_old_cards(name: str, goal: str) -> Part:
     needs = (NVRTC, *(f".tools/{tool}/.ready" for tool in OLD_COMPILERS))
     return part(name, f"make {goal}", needs=needs, packages=("hardware",))
@@ -63,12 +73,12 @@ def on_old_cards(name: str, goal: str) -> Part:
 
 def mac_wheels(name: str, python: str) -> Part:
     command = f"make wheel-macos MAC_PYTHONS={python} DIST=build/dist"
-    needs = TENSORFLOW, f".tools/macos/python{python}/.ready"
+    needs = TENSORFLOW, ONNX_HEADERS, f".tools/macos/python{python}/.ready"
     return replace(part(name, command, needs=needs, packages=("macos",)), unread=PROSE)
 
 
 def with_gcc() -> Part:
-    needs = TENSORFLOW, ".tools/gcc/.ready"
+    needs = TENSORFLOW, ONNX_HEADERS, ".tools/gcc/.ready"
     return replace(part("gcc", "make test-gcc", needs=needs), unread=PROSE)
 
 
@@ -103,6 +113,9 @@ def matrix(number: int) -> list[Part]:
             on_tensorflow(f"tensorflow-{it}", it, f"make test-tensorflow TENSORFLOW={it} TESTS='{few}'")
             for it in OTHER_TENSORFLOWS
         ),
+        on_onnx("onnx", ["mxnet"], "make test-onnx TESTS='tests/onnx_runtime --slice'"),
+        on_other_onnxruntimes("onnx-releases", "--slice"),
+        on_onnx("onnx-exported", ["mxnet", "exporters"], "make test-onnx EXPORTED=1"),
         mac_wheels("mac", MAC_PYTHONS[turn % len(MAC_PYTHONS)]),
         part("pretrained", "make test-large TESTS='--slice --models=pretrained -m \"large and weights\"'"),
         with_applications(),
@@ -147,6 +160,8 @@ def full(number: int, dump: str) -> list[Part]:
         tests = "SHARD" if release else "SHARD --dtypes=all"
         command = f"{make} test-tensorflow TENSORFLOW={release} TESTS='tests/tensorflow {tests}'"
         parts += split(on_tensorflow(name, release, command), 1 if release else 3)
+    parts += [on_onnx("onnx-all", ["mxnet", "exporters"], f"{make} test-onnx EXPORTED=1")]
+    parts += [on_other_onnxruntimes("onnx-releases-all", "")]
     parts += [with_gcc(), on_old_cards("old-drivers", "test-drivers")]
     for card in ("gen9", "gfx803", "gfx900", "sm_30", "sm_35", "sm_61", "sm_70"):
         parts += [on_old_cards(f"card-{card}", f"test-cards HARDWARE='--opinfo 12 --targets {card}'")]

@@ -6,13 +6,10 @@ import sys
 from pathlib import Path
 
 import matplotlib
-import torch
-from torchvision.io import decode_image
-from torchvision.transforms.functional import resize
+from seeded_yolo import SIZE, write_weights
 from ultralytics import YOLO
 from ultralytics.utils import ASSETS, USER_CONFIG_DIR
 
-SIZE = 128
 folder = Path(sys.argv[1])
 LABELS = {
     "bus": ["5 0.5 0.45 0.97 0.48", "0 0.18 0.6 0.24 0.47", "0 0.91 0.59 0.17 0.45"],
@@ -33,25 +30,7 @@ def write_data():
     return folder / "data.yaml"
 
 
-def write_weights():
-    """Under the norms' first statistics the image would fade away, and every box would score alike."""
-    torch.manual_seed(0)
-    made = YOLO("yolo11n.yaml")
-    for layer in made.model.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            layer.momentum = 1
-            torch.nn.init.ones_(layer.bias)  # nearly linear, or its depth would make the network chaotic
-            torch.nn.init.constant_(layer.weight, 0.3)
-    with torch.no_grad():
-        for branch in made.model.model[-1].cv2:  # or each box would fill the image
-            branch[-1].bias.copy_(-torch.arange(16.0).repeat(4))
-        images = [resize(decode_image(ASSETS / f"{name}.jpg"), (SIZE, SIZE)) / 255 for name in LABELS]
-        made.model.train()(torch.stack(images + [image.flip(-1) for image in images]))
-    made.save(folder / "seeded.pt")
-    return folder / "seeded.pt"
-
-
-weights, losses = write_weights(), []
+weights, losses = write_weights(folder), []
 boxes = YOLO(weights)(ASSETS / "bus.jpg", imgsz=SIZE, conf=1e-6, max_det=10)[0].boxes.data
 model = YOLO(weights)
 model.add_callback("on_train_batch_end", lambda trainer: losses.append(trainer.loss.item()))
