@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib.util
 import itertools
 import math
 import sys
@@ -18,6 +19,7 @@ import torch
 from cliffs import HALVES, OPERATORS
 from exported import EXPORTED
 from irregular import IRREGULAR
+from onnx_models import ONNX_MODELS, session_costs
 from packed import FEW_INPUTS, MANY_INPUTS
 from programs import PROGRAMS
 from scientific import SCIENTIFIC
@@ -38,6 +40,7 @@ TABLES = [
     "programs",
     "compiled",
     "exported",
+    "onnx",
     "packed",
     "ranks",
 ]
@@ -178,6 +181,22 @@ class Report:
 
     def exported(self) -> None:
         self.table("Model files", EXPORTED, self.each_driver())
+
+    def onnx(self) -> None:
+        if not self.chosen(ONNX_MODELS) or not importlib.util.find_spec("onnxruntime_rekindle"):
+            return
+        ours = self.each_driver()[1:]
+        if "cuda" in self.drivers:
+            ours.append(self.ours("With the libraries", "cuda", libraries=True))
+        columns = [self.theirs(), Column("With transfers", self.theirs().side.twin(), compile_mode="eager")]
+        for it in ours:
+            columns.append(replace(it, title=f"{it.title}: file", compile_mode="file"))
+            columns.append(Column("ONNX", it.side.twin(), compile_mode="onnx"))
+        self.table("ONNX Runtime", ONNX_MODELS, columns)
+        titles = "Opening the GPU", "Session", "First run", "MiB: weights and plan, held, peak"
+        print_head("A session for ResNet-50", "Driver", *titles)
+        for driver, cells in session_costs(self.drivers).items():
+            print_row(DRIVERS[driver], *cells)
 
     def packed(self) -> None:
         ours = self.each_driver()[1:]

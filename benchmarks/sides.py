@@ -16,13 +16,23 @@ import torch
 from cliffs import HALVES, OPERATORS
 from exported import EXPORTED
 from irregular import IRREGULAR
+from onnx_models import ONNX_MODELS
 from packed import PACKED
 from scientific import SCIENTIFIC
 from sweep import SWEEP
 from workloads import FIRST_STEPS, WORKLOADS, Step, Target
 
 EVERY_WORKLOAD = (
-    WORKLOADS | FIRST_STEPS | SWEEP | SCIENTIFIC | HALVES | OPERATORS | IRREGULAR | EXPORTED | PACKED
+    WORKLOADS
+    | FIRST_STEPS
+    | SWEEP
+    | SCIENTIFIC
+    | HALVES
+    | OPERATORS
+    | IRREGULAR
+    | EXPORTED
+    | ONNX_MODELS
+    | PACKED
 )
 
 
