@@ -12,6 +12,7 @@ struct Match {
   std::vector<Port> inputs = std::vector<Port>(places);
   std::set<size_t> nodes;
   int64_t axis = 0;
+  bool is_guarded = false;  // weights that are NaN become zeros
 };
 
 class Matcher {
@@ -60,6 +61,7 @@ class Matcher {
     if (test == nullptr || test->inputs[0].name != choice->inputs[2].name || !instead ||
         !instead->is_always(0) || choice->inputs[1].rank() > 1)
       return nullptr;
+    match.is_guarded = true;
     return claim(choice->inputs[2], "Softmax", match, 2);
   }
 
@@ -99,7 +101,7 @@ Node joined_node(const std::vector<Node>& nodes, const Match& match) {
             match.inputs,
             last.outputs,
             {},
-            {{"axis", Numbers{match.axis}}, {"nodes", inner}}};
+            {{"axis", Numbers{match.axis}}, {"guarded", Numbers{match.is_guarded ? 1 : 0}}, {"nodes", inner}}};
   std::set<std::string> made;
   for (const size_t i : match.nodes) {
     for (const std::string& name : inner->nodes.emplace_back(nodes[i]).reads()) {

@@ -30,32 +30,49 @@ def test_weights_of_four_bits_are_dequantized(kind):
     assert_agrees(made, feeds)
 
 
-def spelled_attention(feeds, axis=-1):
+def spelled_attention(feeds, axis=-1, guarded=False):
+    guard = [node("IsNaN", "shares", "is_nan"), node("Where", "is_nan Zero shares", "weights")]
     nodes = [
         node("MatMul", "q k", "products"),
         node("Div", "products Root", "scores"),
         node("Add", "mask scores", "masked"),
-        node("Softmax", "masked", "weights", axis=axis),
+        node("Softmax", "masked", "shares" if guarded else "weights", axis=axis),
+        *(guard if guarded else []),
         node("MatMul", "weights v"),
     ]
-    return model(nodes, feeds, constants={"Root": single(4)})
+    return model(nodes, feeds, constants={"Root": single(4), "Zero": single(0)})
 
 
 def heads(batch=2, keys=2):
     return {"q": floats(batch, 3, 5, 16), "k": floats(keys, 3, 16, 7), "v": floats(keys, 3, 7, 16)}
 
 
-def test_spelled_out_attention_is_one_launch_and_takes_the_lowest_float_as_a_mask():
+@pytest.mark.parametrize("guarded", [False, True])
+def test_spelled_out_attention_is_one_kernel_and_takes_the_lowest_float_as_a_mask(guarded):
     mask = np.zeros((2, 1, 5, 7), np.float32)
     mask[0, :, :, 4:] = mask[1, :, 2] = np.finfo(np.float32).min
     feeds = {**heads(), "mask": mask}
-    assert_agrees(spelled_attention(feeds), feeds)
-    session, before = (
-        sessions.on_device(spelled_attention(feeds)),
-        onnxruntime_rekindle.counters()["launches"],
-    )
+    made = spelled_attention(feeds, guarded=guarded)
+    assert_agrees(made, feeds)
+    session, before = sessions.on_device(made), onnxruntime_rekindle.counters()["launches"]
     session.run(None, feeds)
-    assert onnxruntime_rekindle.counters()["launches"] - before <= 2  # few queries split the keys
+    # Few queries split the keys. Without the guard, two more look for queries that see no key.
+    assert onnxruntime_rekindle.counters()["launches"] - before <= (2 if guarded else 4)
+
+
+@pytest.mark.parametrize("guarded", [False, True])
+@pytest.mark.parametrize("shape", [(2, 1, 5, 7), (2, 1, 1, 7), (5, 7), (5, 1), (7,), ()])
+def test_a_query_that_sees_no_key_gives_nan_unless_the_model_guards_it(shape, guarded, tmp_path):
+    mask = floats(int(np.prod(shape)))
+    mask[: shape[-1] if shape else 1] = mask[-1] = -np.inf
+    feeds = {**heads(), "mask": mask.reshape(shape)}
+    made = spelled_attention(feeds, guarded=guarded)
+    expected = sessions.on_cpu(made).run(None, feeds)
+    np.testing.assert_array_equal(expected[0][0, 0, 0], 0 if guarded else np.nan)
+    sessions.assert_same(sessions.on_device(made).run(None, feeds), expected)
+    onnx.save(made, tmp_path / "model.onnx")
+    onnxruntime_rekindle.convert(tmp_path / "model.onnx", tmp_path / "model.rkm")
+    sessions.assert_same(sessions.infer(tmp_path / "model.rkm", feeds, 1), expected)
 
 
 @pytest.mark.parametrize(("batch", "keys", "masks", "axis"), [(2, 1, 2, -1), (1, 1, 2, -1), (2, 2, 2, 2)])

@@ -21,6 +21,10 @@ Tensor after_past(const Tensor& past, const Tensor& fresh) {
   return past ? concatenate({past, fresh}, 2) : fresh;
 }
 
+Tensor hides_every_key(const Tensor& scores) {
+  return equal(scores.rank() > 0 ? reduce("max", scores, {-1}, true) : scores, -HUGE_VAL);
+}
+
 Attending::Attending(Tensor queries, Tensor keys, Tensor values, const Number& given_scale)
     : query(std::move(queries)),
       key(std::move(keys)),
@@ -58,8 +62,7 @@ Tensors Attending::stages() const {
   const Tensor capped = cap != 0 ? pointwise("tanh", {scaled / cap}) * cap : scaled;
   Tensor biased = plus(capped, bias);
   if (is_causal) biased = where(distances(0) <= 0, biased, -HUGE_VAL);
-  const Tensor sees_none = equal(reduce("max", biased, {3}, true), -HUGE_VAL);
-  return {scaled, capped, biased, where(sees_none, 0, softmax(biased, 3))};
+  return {scaled, capped, biased, where(hides_every_key(biased), 0, softmax(biased, 3))};
 }
 
 Tensor Attending::output() const {

@@ -14,6 +14,9 @@ Tensor merge_heads(const Tensor& x);
 // Keys or values, behind the cached ones if there are any.
 Tensor after_past(const Tensor& past, const Tensor& fresh);
 
+// For each query, of its scores or of what is added to them.
+Tensor hides_every_key(const Tensor& scores);
+
 // A query that sees no key gives zeros.
 struct Attending {
   // With zero, the scale is the reciprocal of the width's root.

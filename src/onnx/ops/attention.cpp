@@ -70,7 +70,9 @@ Tensor fused(const Call& call) {
   Attending job(query, transpose(key), value, scale);
   job.add_bias(call[3]);
   if (!job.suits_one_kernel()) return {};
-  return rank == 3 ? select(job.output(), 0, 0) : job.output();
+  const Tensor output = rank == 3 ? select(job.output(), 0, 0) : job.output();
+  // Where the kernel gives zeros, a bare Softmax gives NaN.
+  return call[3] && !call->flag("guarded") ? where(hides_every_key(call[3]), NAN, output) : output;
 }
 
 Results spelled_out(const Call& call) {
@@ -84,7 +86,7 @@ const MappingTable attentions{
      "left_window_size right_window_size",
      attention},
     {"RotaryEmbedding", "interleaved num_heads rotary_embedding_dim", rotary_embedding},
-    {joined_attention, "axis nodes", spelled_out},
+    {joined_attention, "axis guarded nodes", spelled_out},
 };
 
 }  // namespace
