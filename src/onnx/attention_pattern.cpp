@@ -95,13 +95,14 @@ class Matcher {
 Node joined_node(const std::vector<Node>& nodes, const Match& match) {
   const Node& last = nodes[*match.nodes.rbegin()];
   const auto inner = std::make_shared<Graph>(Graph{{}, last.outputs, {}, {}});
-  Node node{joined_attention,
-            last.name,
-            1,
-            match.inputs,
-            last.outputs,
-            {},
-            {{"axis", Numbers{match.axis}}, {"guarded", Numbers{match.is_guarded ? 1 : 0}}, {"nodes", inner}}};
+  Node node{
+      joined_attention,
+      last.name,
+      1,
+      match.inputs,
+      last.outputs,
+      {},
+      {{"axis", Numbers{match.axis}}, {"guarded", Numbers{match.is_guarded ? 1 : 0}}, {"nodes", inner}}};
   std::set<std::string> made;
   for (const size_t i : match.nodes) {
     for (const std::string& name : inner->nodes.emplace_back(nodes[i]).reads()) {

@@ -11,21 +11,6 @@ namespace {
 // These bound the host's memory for the steps that are kept.
 constexpr size_t most_kept_operations = 1 << 16, overhead_of_a_step = 32;
 
-// Through pinned pieces, so that the host copies the next while the bus carries one.
-void upload(Stream& stream, Address to, std::string_view bytes) {
-  constexpr size_t piece_bytes = 1 << 20;
-  if (bytes.size() <= piece_bytes || stream.device().info().is_cpu)
-    return stream.upload(to, bytes.data(), static_cast<int64_t>(bytes.size()));
-  const auto give_back = [](void* piece) { pinned_pool().free(piece); };
-  for (size_t done = 0; done < bytes.size(); done += piece_bytes) {
-    const std::unique_ptr<void, decltype(give_back)> piece(
-        pinned_pool().allocate(stream.device(), piece_bytes), give_back);
-    const size_t count = bytes.copy(static_cast<char*>(piece.get()), piece_bytes, done);
-    stream.start_upload(to + done, piece.get(), static_cast<int64_t>(count));
-    pinned_pool().record_use(piece.get(), stream);
-  }
-}
-
 }  // namespace
 
 struct Partition::Step {
@@ -84,7 +69,7 @@ class Partition::Run {
   // An input that only decides sizes never reaches the device.
   Address address_of(int slot) {
     if (is_input(slot) && slots_.count(slot) == 0)
-      upload(stream, allocate(slot, inputs[slot].type), inputs[slot].bytes);
+      upload_in_pieces(stream, allocate(slot, inputs[slot].type), inputs[slot].bytes);
     return slots_.at(slot).address;
   }
 

@@ -113,4 +113,18 @@ PinnedPool& pinned_pool() {
   return only;
 }
 
+void upload_in_pieces(Stream& stream, Address to, std::string_view bytes) {
+  constexpr size_t piece_bytes = 1 << 20;
+  if (bytes.size() <= piece_bytes || stream.device().info().is_cpu)
+    return stream.upload(to, bytes.data(), static_cast<int64_t>(bytes.size()));
+  const auto give_back = [](void* piece) { pinned_pool().free(piece); };
+  for (size_t done = 0; done < bytes.size(); done += piece_bytes) {
+    const std::unique_ptr<void, decltype(give_back)> piece(
+        pinned_pool().allocate(stream.device(), piece_bytes), give_back);
+    const size_t count = bytes.copy(static_cast<char*>(piece.get()), piece_bytes, done);
+    stream.start_upload(to + done, piece.get(), static_cast<int64_t>(count));
+    pinned_pool().record_use(piece.get(), stream);
+  }
+}
+
 }  // namespace rekindle

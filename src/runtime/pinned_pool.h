@@ -3,6 +3,7 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <string_view>
 
 #include "runtime/stream.h"
 
@@ -39,5 +40,8 @@ class PinnedPool {
 };
 
 PinnedPool& pinned_pool();
+
+// From pageable memory through pinned pieces, so that the host copies the next while the bus carries one.
+void upload_in_pieces(Stream& stream, Address to, std::string_view bytes);
 
 }  // namespace rekindle

@@ -81,4 +81,10 @@ Tensor rotate(const Tensor& x, const Tensor& cosines, const Tensor& sines, bool 
       {merge_axes(stack(turned, interleaved ? 4 : 3), 3, 5), slice(x, 3, 2 * pairs, INT64_MAX)}, 3);
 }
 
+Tensor rotate(const Node& node, const Tensor& x, const Tensor& cosines, const Tensor& sines) {
+  const int64_t features = node.integer("rotary_embedding_dim", 0);
+  const Number pairs = (features > 0 ? features : x.size(3)) / 2;
+  return rotate(x, slice(cosines, -1, 0, pairs), slice(sines, -1, 0, pairs), node.flag("interleaved"));
+}
+
 }  // namespace rekindle::onnx

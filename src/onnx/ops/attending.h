@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "onnx/description.h"
 #include "onnx/trace/algebra.h"
 
 namespace rekindle::onnx {
@@ -45,5 +46,7 @@ struct Attending {
 
 // Turns pairs of the first features. `cosines` and `sines` are [batch, length, pairs], or broadcast to that.
 Tensor rotate(const Tensor& x, const Tensor& cosines, const Tensor& sines, bool interleaved);
+// For either RotaryEmbedding, whose angles may be more than it uses.
+Tensor rotate(const Node& node, const Tensor& x, const Tensor& cosines, const Tensor& sines);
 
 }  // namespace rekindle::onnx

@@ -36,11 +36,7 @@ Results rotary_embedding(const Call& call) {
   const bool has_heads = call[0].rank() == 4;
   const auto angles = [&](const Tensor& table) { return call[3] ? take(table, 0, call[3]) : table; };
   const Tensor x = has_heads ? call[0] : split_heads(call[0], call->integer("num_heads"));
-  const int64_t features = call->integer("rotary_embedding_dim", 0);
-  const auto used = [&](const Tensor& table) {
-    return slice(angles(table), -1, 0, (features > 0 ? features : x.size(3)) / 2);
-  };
-  const Tensor turned = rotate(x, used(call[1]), used(call[2]), call->flag("interleaved"));
+  const Tensor turned = rotate(call.node, x, angles(call[1]), angles(call[2]));
   return has_heads ? turned : merge_heads(turned);
 }
 

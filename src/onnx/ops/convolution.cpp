@@ -74,14 +74,13 @@ Results convolve_deformed(const Call& call) {
               attributes});
 }
 
-#define WINDOWS "auto_pad dilations group kernel_shape pads strides"
-
 const MappingTable convolutions{
-    {"Conv", WINDOWS, convolve, objection_to_windows},
-    {"ConvTranspose", WINDOWS " output_padding output_shape", convolve_transposed, objection_to_windows},
-    {"DeformConv", WINDOWS " offset_group", convolve_deformed,
+    {"Conv", CONVOLUTION_ATTRIBUTES, convolve, objection_to_windows},
+    {"ConvTranspose", CONVOLUTION_ATTRIBUTES " output_padding output_shape", convolve_transposed,
+     objection_to_windows},
+    {"DeformConv", CONVOLUTION_ATTRIBUTES " offset_group", convolve_deformed,
      [](const Node& node) { return node.inputs[1].rank() == 4 ? nullptr : "other than two dimensions"; }},
-    {"com.microsoft.FusedConv", WINDOWS " activation activation_params", convolve_and_activate,
+    {"com.microsoft.FusedConv", CONVOLUTION_ATTRIBUTES " activation activation_params", convolve_and_activate,
      [](const Node& node) {
        return objection_to_windows(node) ? objection_to_windows(node) : objection_to_activation(node);
      }},

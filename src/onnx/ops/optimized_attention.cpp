@@ -131,11 +131,7 @@ Results rotary_embedding(const Call& call) {
       has_heads ? call[0]
                 : split_heads(call[0], given > 0 ? given : fixed(call[0].size(2) / (2 * call[2].size(1))));
   const Tensor positions = call[1].rank() == 2 ? call[1] : arange(x.size(2)) + reshape(call[1], {1, 1});
-  const int64_t features = call->integer("rotary_embedding_dim", 0);
-  const auto angles = [&](const Tensor& table) {
-    return slice(take(table, 0, positions), 2, 0, (features > 0 ? features : x.size(3)) / 2);
-  };
-  const Tensor turned = rotate(x, angles(call[2]), angles(call[3]), call->flag("interleaved"));
+  const Tensor turned = rotate(call.node, x, take(call[2], 0, positions), take(call[3], 0, positions));
   return has_heads ? turned : merge_heads(turned);
 }
 

@@ -106,7 +106,6 @@ Results quantized_concatenation(const Call& call) {
 }
 
 #define LINEAR "axis block_size output_dtype"
-#define WINDOWS "auto_pad dilations group kernel_shape pads strides"
 
 // clang-format off
 const MappingTable quantized{
@@ -117,9 +116,9 @@ const MappingTable quantized{
     {"com.microsoft.DequantizeLinear", "axis", dequantize_linear},
     {"DynamicQuantizeLinear", "", [](const Call& call) { return quantize_to_range(call[0]); }},
     {"MatMulInteger", "", [](const Call& call) { return integer_product(call[0], call[2], call[1], call[3]); }},
-    {"ConvInteger", WINDOWS, [](const Call& call) { return integer_convolution(call.node, call[0], call[2], call[1], call[3]); }, objection_to_windows},
+    {"ConvInteger", CONVOLUTION_ATTRIBUTES, [](const Call& call) { return integer_convolution(call.node, call[0], call[2], call[1], call[3]); }, objection_to_windows},
     {"QLinearMatMul", "", quantized_matmul},
-    {"QLinearConv", WINDOWS, quantized_convolution, objection_to_windows},
+    {"QLinearConv", CONVOLUTION_ATTRIBUTES, quantized_convolution, objection_to_windows},
     {"com.microsoft.QGemm", "alpha transA transB", quantized_gemm},
     {"com.microsoft.MatMulIntegerToFloat", "", product_to_float},
     {"com.microsoft.DynamicQuantizeMatMul", "", quantize_and_multiply},

@@ -5,6 +5,8 @@
 
 namespace rekindle::onnx {
 
+#define CONVOLUTION_ATTRIBUTES "auto_pad dilations group kernel_shape pads strides"
+
 struct Windows {
   // From the node's attributes, for an image of [batch, channels, *space].
   Windows(const Node& node, const Tensor& image, Integers taps);

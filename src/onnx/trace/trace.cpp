@@ -89,7 +89,6 @@ std::optional<Tensor> Trace::on_host(const graph::Operation& operation, const Re
     if (!operand.state().elements) return std::nullopt;
     inputs.push_back(*operand.state().elements);
   }
-  if (sizes_may_vary(request)) return std::nullopt;
   const graph::Program program = lower(operation, request);
   const View& result = program.views[program.outputs[0]];
   if (program.outputs.size() > 1 || result.count() > most_host_elements || !is_host_dtype(result.dtype))
@@ -99,10 +98,9 @@ std::optional<Tensor> Trace::on_host(const graph::Operation& operation, const Re
   return Tensor(result.dtype, Shape(result.sizes.begin(), result.sizes.end()), std::move(*elements));
 }
 
-Tensors Trace::results_of(const graph::Operation& operation, const Request& request) {
+Tensors Trace::results_of(const graph::Operation& operation, const Request& request, bool may_vary) {
   const graph::Program program = lower(operation, request);
   if (request.shape) return {Tensor(program.views[program.outputs[0]].dtype, *request.shape)};
-  const bool may_vary = sizes_may_vary(request);
   Tensors results;
   for (const int output : program.outputs) {
     const View& view = program.views[output];
@@ -122,10 +120,11 @@ Tensors Trace::add(const Request& request) {
   if (section_.network.operations.size() > model::limits::nodes)
     fail(ErrorKind::unsupported, "a file holds at most ", model::limits::nodes, " nodes");
   graph::Operation operation = operation_for(request);
-  if (const std::optional<Tensor> known = on_host(operation, request)) return {*known};
-
-  Tensors results = results_of(operation, request);
   const bool may_vary = sizes_may_vary(request);
+  if (const std::optional<Tensor> known = may_vary ? std::nullopt : on_host(operation, request))
+    return {*known};
+
+  Tensors results = results_of(operation, request, may_vary);
   if (is_empty(results[0])) return results;
 
   // A single element that the host knows is a kernel's argument, unless it decides the result's rank.

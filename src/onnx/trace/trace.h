@@ -69,7 +69,7 @@ class Trace {
   int value_of(const Tensor& tensor);
   int define(const Tensor& tensor);
   int assemble(const Tensor& tensor);
-  Tensors results_of(const graph::Operation& operation, const Request& request);
+  Tensors results_of(const graph::Operation& operation, const Request& request, bool may_vary);
   void prune();
   Section close();
 

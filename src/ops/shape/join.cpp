@@ -8,6 +8,8 @@
 namespace rekindle::ops {
 namespace {
 
+constexpr int coordinates = 4;
+
 // Makes `dim` count quads of the run that it forms with the dimensions that lie within it in `out`.
 // False if the view has no such run.
 bool fold_to_quads(View& view, const View& out, int dim) {
@@ -27,9 +29,7 @@ bool fold_to_quads(View& view, const View& out, int dim) {
 bool join(Stream& stream, const View& out, const std::vector<View>& parts, int dim, bool by_quads) {
   constexpr std::array<const char*, 12> names{"part0", "part1", "part2", "part3", "part4",  "part5",
                                               "part6", "part7", "part8", "part9", "part10", "part11"};
-  constexpr int coordinates = 4;
   constexpr int64_t most_threads_of_a_part = 1 << 21;  // a longer copy hides the cost of its launch
-  if (out.rank() > coordinates) return false;
   Dims shape = out.sizes;
   shape[dim] = 0;
   for (const View& part : parts) shape[dim] = std::max(shape[dim], part.sizes[dim]);
@@ -65,7 +65,7 @@ bool join(Stream& stream, const View& out, const std::vector<View>& parts, int d
 }  // namespace
 
 bool join_small_parts(Stream& stream, const View& out, const std::vector<View>& parts, int dim) {
-  if (parts.size() < 3) return false;
+  if (parts.size() < 3 || out.rank() > coordinates) return false;
   View whole = out;
   std::vector<View> quads = parts;
   const auto fold = [&](View& view) { return fold_to_quads(view, out, dim); };
