@@ -55,6 +55,12 @@ def mismatch(op, actual, expected):
 
 
 def is_about_as_exact(actual, expected, precise):
+    if actual.layout != expected.layout:
+        return False
+    if expected.layout != torch.strided:
+        ours, theirs = (tensor.to_sparse().coalesce() for tensor in (actual, expected))
+        dense = (tensor.to_dense() for tensor in (actual, expected, precise))
+        return torch.equal(ours.indices(), theirs.indices()) and is_about_as_exact(*dense)
     finite = expected.isfinite() & precise.isfinite()
     if not actual[~finite].isclose(expected[~finite].to(actual.dtype), equal_nan=True).all():
         return False
