@@ -45,19 +45,19 @@ raises, on every release. `tests/operators/test_scalars.py` finds these operator
 | `zeta(inf, 2)`, which is NaN on the CPU | the limit, 0 |
 | `fmod` with a quotient past the dtype's range, which is NaN on the CPU | the remainder |
 | Tied extremes in `segment_reduce` | share a gradient of either sign; the CPU divides only a positive one |
-| float8 tensors | are cast, moved, compared and multiplied by `_scaled_mm`; other arithmetic raises |
+| float8 tensors | have [few operators](quantized.md#float8) |
 """
 
 
 def page(results, setup):
     total, passed, failures = Counter(), Counter(), defaultdict(list)
     for path in sorted(results.glob("*.json")):
-        entry, dtype = path.stem.rsplit("-", 1)
+        dtype = path.stem.rpartition("-")[2]
         total[dtype] += 1
         if (outcome := json.loads(path.read_text())) == "passed":
             passed[dtype] += 1
         else:
-            failures[outcome].append(entry if dtype == "float32" else path.stem)
+            failures[outcome].append(path.stem)
     yield INTRODUCTION
     yield f"## Results\n\nOn {setup}:\n"
     yield "| Dtype | Entries run | Passed |\n|---|---|---|"
