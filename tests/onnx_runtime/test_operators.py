@@ -56,8 +56,8 @@ def test_spelled_out_attention_is_one_kernel_and_takes_the_lowest_float_as_a_mas
     assert_agrees(made, feeds)
     session, before = sessions.on_device(made), onnxruntime_rekindle.counters()["launches"]
     session.run(None, feeds)
-    # Few queries split the keys. Without the guard, two more look for queries that see no key.
-    assert onnxruntime_rekindle.counters()["launches"] - before <= (2 if guarded else 4)
+    # Few queries split the keys, and two more launches put NaN where the model has it.
+    assert onnxruntime_rekindle.counters()["launches"] - before <= 4
 
 
 @pytest.mark.parametrize("guarded", [False, True])
@@ -73,6 +73,18 @@ def test_a_query_that_sees_no_key_gives_nan_unless_the_model_guards_it(shape, gu
     onnx.save(made, tmp_path / "model.onnx")
     onnxruntime_rekindle.convert(tmp_path / "model.onnx", tmp_path / "model.rkm")
     sessions.assert_same(sessions.infer(tmp_path / "model.rkm", feeds, 1), expected)
+
+
+@pytest.mark.parametrize("guarded", [False, True])
+@pytest.mark.parametrize("length", [5, 40])
+@pytest.mark.parametrize("number", [np.nan, np.inf])
+@pytest.mark.parametrize("names", ["q", "k", "v", "mask", "q v"])
+def test_what_is_not_finite_passes_through_attention_as_on_the_cpu(names, number, length, guarded):
+    feeds = {**heads(), "q": floats(2, 3, length, 16), "mask": floats(2, 1, length, 7)}
+    feeds["mask"][..., 4, :] = -np.inf
+    for name in names.split():
+        feeds[name][1, 0, 2, 3] = number
+    assert_agrees(spelled_attention(feeds, guarded=guarded), feeds)
 
 
 @pytest.mark.parametrize(("batch", "keys", "masks", "axis"), [(2, 1, 2, -1), (1, 1, 2, -1), (2, 2, 2, 2)])

@@ -40,6 +40,11 @@ Results rotary_embedding(const Call& call) {
   return has_heads ? turned : merge_heads(turned);
 }
 
+// The kernel gives NaN for a query with a NaN among its weights, and the guard makes all of those zero.
+Tensor as_guarded(const Tensor& output, const Tensor& value) {
+  return where(equal(output, output), output, reduce("sum", value * 0.0, {2}, true));
+}
+
 // Absent unless the fused kernel does the same.
 Tensor fused(const Call& call) {
   Tensor query = call[0], key = call[1], value = call[2];
@@ -66,9 +71,13 @@ Tensor fused(const Call& call) {
   Attending job(query, transpose(key), value, scale);
   job.add_bias(call[3]);
   if (!job.suits_one_kernel()) return {};
-  const Tensor output = rank == 3 ? select(job.output(), 0, 0) : job.output();
-  // Where the kernel gives zeros, a bare Softmax gives NaN.
-  return call[3] && !call->flag("guarded") ? where(hides_every_key(call[3]), NAN, output) : output;
+  Tensor output = job.output();
+  if (call->flag("guarded")) {
+    output = as_guarded(output, value);
+  } else if (call[3]) {  // where the kernel gives zeros, a bare Softmax gives NaN
+    output = where(hides_every_key(call[3]), NAN, output);
+  }
+  return rank == 3 ? select(output, 0, 0) : output;
 }
 
 Results spelled_out(const Call& call) {
