@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from sanitizers.workload import PARTS, packed_weights
+from sanitizers.workload import PARTS, has_rotated_boxes, packed_weights
 from support import ROOT, run_python
 
 WORKLOAD = Path(__file__).with_name("workload.py")
@@ -52,6 +52,10 @@ def test_every_kernel_file_is_clean_under_oclgrind(tmp_path):
     del files["keyed.kernel"]  # only TensorFlow reaches it, and its tests run it under Oclgrind
     if not importlib.util.find_spec("torchaudio"):
         del files["filter.kernel"]
+    if not has_rotated_boxes():
+        del files["rotated_boxes.kernel"]
+    if torch.__version__ < "2.7":  # their operators do not reach the device
+        del files["sample.kernel"], files["jagged.kernel"], files["spans.kernel"]
     assert [
         name for name, text in files.items() if "\nKERNEL {" in text and text.splitlines()[0] not in used
     ] == []

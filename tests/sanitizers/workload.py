@@ -232,6 +232,12 @@ def fourier():
     check(torch.fft.rfft, sample(1930, 34) / 8)
 
 
+def has_rotated_boxes():
+    import torchvision  # noqa: F401
+
+    return hasattr(torch.ops.torchvision, "box_iou_rotated")
+
+
 def vision():
     from torchvision import ops
 
@@ -241,7 +247,7 @@ def vision():
     for pool in (ops.roi_align, ops.roi_pool, ops.ps_roi_pool):
         check(lambda x, boxes, pool=pool: pool(x, [boxes], 2), leaf(1, 4, 7, 9), boxes[:9])
     check(ops.deform_conv2d, leaf(2, 2, 5, 4), leaf(2, 8, 4, 3), leaf(3, 2, 2, 2))
-    if hasattr(torch.ops.torchvision, "box_iou_rotated"):
+    if has_rotated_boxes():
         check(torch.ops.torchvision.box_iou_rotated, torch.rand(7, 5) + 1, torch.rand(3, 5) + 1)
 
 

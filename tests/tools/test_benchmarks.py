@@ -13,6 +13,7 @@ from support.releases import needs_later_torch
 pytest.importorskip("torchvision")
 
 
+@needs_later_torch
 def test_the_survey_times_each_distinct_large_call_once():
     source = """
     import survey
