@@ -92,6 +92,21 @@ FAILURES = [
         before="2.16",
     ),
     Failure(
+        "The CPU's vectors give NaN where a floored quotient overflows. Ours gives infinity.",
+        "div.floor_rounding-bfloat16 floor_divide-bfloat16",
+        lambda x, divisor, **options: (torch.as_tensor(divisor).abs() < 1e-36).any(),
+        VALUES + ".*difference: nan",
+        before="2.7",
+        always=False,
+    ),
+    Failure(
+        "Torch refuses compressed sparse layouts on an outside device.",
+        "sparse.sampled_addmm sparse.mm.reduce",
+        every_sample,
+        "RuntimeError: Unsupported device type for SparseCsr layout",
+        before="2.7",
+    ),
+    Failure(
         "The CPU gives no gradient for the window of one sample.",
         "istft-complex64",
         lambda x, **options: "window" in options,
