@@ -11,6 +11,7 @@ import torchvision
 from quantized.weights import FORMATS, moved, random_weights
 from rekindle._quantized.matrix import linear, widened
 from rotation import is_due, share_of
+from support.releases import has_rotated_boxes
 
 SAMPLES = 3  # of each entry
 
@@ -59,7 +60,7 @@ def sparse_and_jagged():
             values, places[0, :9], min_seqlen=1, max_seqlen=900
         ).transpose(1, 2)
         F.scaled_dot_product_attention(heads, heads, heads).values().sum().backward()
-    if hasattr(torch.ops.torchvision, "box_iou_rotated"):
+    if has_rotated_boxes():
         torch.ops.torchvision.box_iou_rotated(dense[:, :5], dense[:9, :5])
 
 

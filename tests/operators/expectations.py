@@ -12,6 +12,10 @@ def every_sample(*arguments, **options):
     return True
 
 
+def has_a_tiny_divisor(x, divisor, **options):
+    return (torch.as_tensor(divisor).abs() < 1e-36).any()
+
+
 @dataclass
 class Failure:
     reason: str
@@ -87,14 +91,14 @@ FAILURES = [
     Failure(
         "The CPU gives NaN for a divisor near 1e-38.",
         "fmod-bfloat16 remainder-bfloat16",
-        lambda x, divisor: (torch.as_tensor(divisor).abs() < 1e-36).any(),
+        has_a_tiny_divisor,
         f"({VALUES}|{GRADIENTS}).*difference: nan",
         before="2.16",
     ),
     Failure(
         "The CPU's vectors give NaN where a floored quotient overflows. Ours gives infinity.",
         "div.floor_rounding-bfloat16 floor_divide-bfloat16",
-        lambda x, divisor, **options: (torch.as_tensor(divisor).abs() < 1e-36).any(),
+        has_a_tiny_divisor,
         VALUES + ".*difference: nan",
         before="2.7",
         always=False,

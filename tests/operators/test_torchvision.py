@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from support import assert_same, check, run_python, sample, scattered
+from support.releases import has_rotated_boxes
 
 torchvision = pytest.importorskip("torchvision")
 ops = torchvision.ops
@@ -83,7 +84,7 @@ def test_deformable_convolution_under_autocast():
 
 
 def test_overlaps_of_rotated_boxes():
-    if not hasattr(torch.ops.torchvision, "box_iou_rotated"):
+    if not has_rotated_boxes():
         pytest.skip("this torchvision has no rotated boxes")
     boxes = torch.rand(60, 5) * torch.tensor([20, 20, 15, 15, 720]) + torch.tensor([1000, -50, 1, 1, -360])
     check(lambda a, b: ops.box_iou(a, b, "cxcywhr"), boxes[:25], boxes[25:])

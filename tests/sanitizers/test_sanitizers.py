@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from sanitizers.workload import PARTS, has_rotated_boxes, packed_weights
+from sanitizers.workload import PARTS, packed_weights
 from support import ROOT, run_python
+from support.releases import has_rotated_boxes
 
 WORKLOAD = Path(__file__).with_name("workload.py")
 OCLGRIND = next(Path("/usr/lib").glob("**/liboclgrind-rt-icd.so"), None) if shutil.which("oclgrind") else None

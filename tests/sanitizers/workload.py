@@ -26,6 +26,7 @@ from support import (
     sample,
     scattered,
 )
+from support.releases import has_rotated_boxes
 
 
 def leaf(*shape):
@@ -230,12 +231,6 @@ def fourier():
     check(lambda x: torch.fft.irfft2(torch.fft.rfft2(x), x.shape), sample(420, 11))
     check(lambda x: (torch.fft.rfft(x), torch.fft.fft(x.view(64, -1), dim=0)), sample(3, 1024))
     check(torch.fft.rfft, sample(1930, 34) / 8)
-
-
-def has_rotated_boxes():
-    import torchvision  # noqa: F401
-
-    return hasattr(torch.ops.torchvision, "box_iou_rotated")
 
 
 def vision():

@@ -14,6 +14,12 @@ def since(release):
 needs_later_torch = since("2.7")
 
 
+def has_rotated_boxes():
+    import torchvision  # noqa: F401
+
+    return hasattr(torch.ops.torchvision, "box_iou_rotated")
+
+
 def attention_backends(*names):
     if IS_TORCH_2_2:
         return torch.backends.cuda.sdp_kernel(
