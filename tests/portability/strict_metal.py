@@ -140,7 +140,8 @@ def errors_in_form(form, texts, prelude):
         options += ["-include-pch", precompiled]
         files = [Path(folder, f"{index}.metal") for index in range(len(texts))]
         for file, text in zip(files, texts, strict=True):
-            file.write_text(text)
+            # A user's kernel renames its lines, and an error must tell which file it is in.
+            file.write_text(re.sub(r"^#line .*", "", text, flags=re.M))
         errors = (
             errors_with_memory(options, files)
             if form.native_int64

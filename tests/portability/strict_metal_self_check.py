@@ -28,6 +28,7 @@ FAULTY_KERNELS = [
     ("a pointer needs", "void fill(%sfloat* values);", "", "THREAD "),
     ("32784 bytes", TILES, "1024", "1023"),
     ("no_long", "%s wide();", "long", "i64"),
+    ("flaot scale();", '#line 1 "functions"\n%s scale();', "flaot", "float"),
     ("no_double", "%s wide();", "double", "float"),
     ("Metal 4.1", SHUFFLE, "simd_shuffle_xor", "subgroup_exchange"),
 ]
