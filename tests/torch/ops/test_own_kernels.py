@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import rekindle
-from support import ROOT, assert_same, gradients, run_python, sample, scattered, to_gpu
+from support import ROOT, assert_same, gradients, run_python, run_script, sample, scattered, to_gpu
 from support.releases import needs_later_torch
 
 EXAMPLE = ROOT / "examples" / "own_kernel.py"
@@ -85,11 +85,15 @@ def test_an_input_keeps_its_values_while_an_output_overwrites_them():
 
 
 def test_a_compile_error_shows_the_users_line():
-    out = torch.empty(1, device="gpu")
-    with pytest.raises(RuntimeError, match=r"source, line 3: out\[0\] = missing;"):
-        rekindle.kernel("\nint a = 0;\nout[0] = missing;", "out")(out=out)
-    with pytest.raises(RuntimeError, match="functions, line 2: DEVICE flaot f"):
-        rekindle.kernel("", "out", functions="\nDEVICE flaot f() { return 1; }")(out=out)
+    script = r"""
+        import pytest
+        out = torch.empty(1, device="gpu")
+        with pytest.raises(RuntimeError, match=r"source, line 3: out\[0\] = missing;"):
+            rekindle.kernel("\nint a = 0;\nout[0] = missing;", "out")(out=out)
+        with pytest.raises(RuntimeError, match="functions, line 2: DEVICE flaot f"):
+            rekindle.kernel("", "out", functions="\nDEVICE flaot f() { return 1; }")(out=out)
+    """
+    run_script(script, REKINDLE_DUMP_DIR=None)  # every dumped kernel must pass the portability check
 
 
 @pytest.mark.one_in(1)
